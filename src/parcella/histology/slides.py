@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, JpegImagePlugin
+from PIL import Image
 
 from parcella.errors import InputError
 from parcella.histology.tiles import TileCache
@@ -21,6 +21,7 @@ ImageSource: TypeAlias = str | os.PathLike[str] | np.ndarray
 
 WHITE_PROBES = 8
 PROBE_SIDE = 512
+START_OF_SCAN, END_OF_JPEG = b"\xff\xda", b"\xff\xd9"
 
 
 class Level(Protocol):
@@ -106,27 +107,17 @@ def _file_levels(path: Path, files: ExitStack, cache: TileCache) -> Sequence[Lev
     with path.open("rb") as file:
         start = file.read(64)
     if start.startswith(b"\xff\xd8"):
-        return [_JpegLevel(path)]
+        data = path.read_bytes()
+        if data.rfind(END_OF_JPEG) < data.rfind(START_OF_SCAN):  # libjpeg would fill it with grey
+            raise InputError("it is cut short.")
+        # Pillow would refuse a slide of 180 megapixels as a decompression bomb.
+        return [_as_level(imagecodecs.jpeg8_decode(data, outcolorspace="RGB"))]
     if start.startswith(b"\x89PNG"):
         return [_as_level(imagecodecs.png_decode(path.read_bytes()))]
     if not start.startswith((b"II", b"MM")):
         raise InputError("it is not a PNG, JPEG, TIFF or SVS file.")
     series: Any = files.enter_context(tifffile.TiffFile(path)).series[0]
     return [TiffLevel(level, path, cache) for level in series.levels]
-
-
-class _JpegLevel:
-    """Decoded whole, since a JPEG has no tiles, but never copied whole."""
-
-    def __init__(self, path: Path) -> None:
-        # Image.open would refuse a slide of 180 megapixels as a decompression bomb.
-        with JpegImagePlugin.JpegImageFile(path) as self._image:
-            self._image.load()
-        self.shape = (self._image.height, self._image.width, 3)
-
-    def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
-        (top, bottom, _), (left, right, _) = map(slice.indices, region, self.shape)
-        return np.asarray(self._image.crop((left, top, right, bottom)).convert("RGB"))
 
 
 def _colours(region: np.ndarray) -> np.ndarray:
