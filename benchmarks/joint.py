@@ -15,9 +15,9 @@ from anndata import AnnData
 from sections import ari
 
 import parcella
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame, features_of
 from parcella.datasets import Section, simulate_cohort
-from parcella.graphs.tissue import Frame, features_of
-from parcella.shards import Shards
 
 REAL = {
     "DLPFC 151673-6": [f"dlpfc/15167{i}" for i in (3, 4, 5, 6)],
@@ -61,7 +61,11 @@ def jointly(data: Path, study: str, method: str, seed: int) -> dict[str, object]
     by_section = adata.obs.groupby("section", observed=True)
     options = {"method": method.split()[0], "random_state": seed}
     n_domains = by_section["annotation"].nunique().max()
-    with patch("parcella.preparation.align", harmony) if "Harmony" in method else nullcontext():
+    with (
+        patch("parcella.integration.joint_space.align", harmony)
+        if "Harmony" in method
+        else nullcontext()
+    ):
         joint = found(adata, n_domains, integrate="uncorrected" not in method, **options)
     scores = parcella.evaluate(joint, truth="annotation")
     row = {"study": study, "method": method, "pooled ARI": scores.loc["all", "ari"]}

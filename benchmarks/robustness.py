@@ -13,7 +13,7 @@ from sections import Section, annotated, ari
 
 import parcella
 from parcella.adapters.inputs import expression
-from parcella.features.values import log_normalise, normalise
+from parcella.features.normalisation import log_normalise, normalise
 
 SMALL_STRUCTURES = [("spots", 3000, 1.0), ("spots", 3000, 2.0), ("cells", 10_000, 2.0)]
 

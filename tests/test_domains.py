@@ -49,7 +49,7 @@ def test_other_numbers_reuse_a_stored_embedding(layered, tmp_path, monkeypatch, 
     parcella.find_domains(layered, 4, method=method)
     layered.write_h5ad(tmp_path / "result.h5ad")
     stored = anndata.read_h5ad(tmp_path / "result.h5ad")
-    monkeypatch.setattr(domains, "prepare", None)
+    monkeypatch.setattr(domains, "joint_tissue", None)
     parcella.find_domains(stored, [3, 5], method=method)
     assert_equal(stored, fresh)
     assert stored.obsm["domain_alternatives"]["5"].nunique() == 5

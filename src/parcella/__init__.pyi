@@ -4,14 +4,15 @@ from . import histology as histology
 from . import io as io
 from . import pl as pl
 from .adapters.images import image_features as image_features
-from .biology.comparison import compare as compare
+from .biology.conditions.comparison import compare as compare
 from .biology.curation import curate as curate
-from .biology.denoising import denoise as denoise
-from .biology.enrichment import enrich as enrich
-from .biology.marker_genes import markers as markers
-from .biology.spatial import spatial_genes as spatial_genes
+from .biology.enrichment.over_representation import enrich as enrich
+from .biology.genes.denoising import denoise as denoise
+from .biology.genes.marker_genes import markers as markers
+from .biology.genes.spatial import spatial_genes as spatial_genes
+from .core.errors import InputError as InputError
+from .core.progress import show_progress as show_progress
 from .domains import find_domains as find_domains
-from .errors import InputError as InputError
 from .features.settings import Features as Features
 from .histology import ImageSettings as ImageSettings
 from .io.reader import read as read
@@ -22,5 +23,4 @@ from .metrics.evaluation import evaluate as evaluate
 from .model.model import Model as Model
 from .model.model import fit as fit
 from .model.model import load as load
-from .progress import show_progress as show_progress
 from .report.page import write_report as write_report

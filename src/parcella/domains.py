@@ -8,20 +8,21 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.entries import overlaid_libraries
+from parcella.adapters.intake import assemble, checked_seed, fingerprint, kept_rows, measured_values
 from parcella.adapters.results import Results, plain
-from parcella.adapters.study import assemble, checked_seed, fingerprint, kept_rows, measured_values
+from parcella.adapters.spatial_data import spatial_table
 from parcella.adapters.views import gather_views, report_views
-from parcella.arrays import Floats
-from parcella.cluster import connected
 from parcella.clustering.labelling import label
 from parcella.clustering.number import requested_numbers
-from parcella.errors import InputError
-from parcella.graphs.tissue import Tissue
-from parcella.io.spatial_data import spatial_table
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
+from parcella.core.progress import step
+from parcella.core.study import Study
+from parcella.core.tissue import Tissue
+from parcella.core.workers import connected
+from parcella.integration.joint_space import describe, joint_tissue
 from parcella.methods import Embedding, Method, settings_for
 from parcella.methods.base import Clusterer
-from parcella.preparation import Study, describe, prepare
-from parcella.progress import step
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -164,6 +165,6 @@ def _embed(
     study: Study, method: Method, integrate: bool, seed: int, device: str | None
 ) -> tuple[Tissue, Embedding]:
     with step("Preparing features"):
-        tissue = prepare(study, method, integrate=integrate)
+        tissue = joint_tissue(study, method, integrate=integrate)
     with step("Embedding"):
         return tissue, method.embed(tissue, seed=seed, device=device)

@@ -9,9 +9,9 @@ import parcella
 from parcella.clustering.number import adjusted_rand, ranked
 from parcella.clustering.partitioners import PARTITIONERS, partition
 from parcella.clustering.vote import vote
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame
 from parcella.datasets import simulate
-from parcella.graphs.tissue import Frame
-from parcella.shards import Shards
 
 
 @pytest.mark.parametrize("clusterer", PARTITIONERS)

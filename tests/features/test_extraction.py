@@ -6,8 +6,10 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from parcella import Features
+from parcella.core import matrix
+from parcella.core.shards import Shards
 from parcella.datasets import simulate
-from parcella.features import extraction, matrix
+from parcella.features import extraction
 from parcella.features.reduction import pooled_components, principal_components
 from parcella.features.selection import (
     autocorrelation,
@@ -18,7 +20,6 @@ from parcella.features.selection import (
 from parcella.features.standardise import fit_scaling, moments, standardise, transform
 from parcella.features.views import has_pattern
 from parcella.graphs.neighbours import tissue_graph
-from parcella.shards import Shards
 
 
 def standardised(counts, settings):
@@ -84,7 +85,7 @@ def test_outliers_side_by_side_are_no_pattern(layered):
 def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch):
     adata = simulate(n_spots=800, n_genes=400, effect=1.5)
     counts = Shards([matrix.Matrix.of(sparse.csr_array(adata.X))], [800])
-    sample = extraction.Sample(np.arange(800), tissue_graph(adata.obsm["spatial"]))
+    sample = extraction.Subsample(np.arange(800), tissue_graph(adata.obsm["spatial"]))
     whole = extraction.extract(counts, counts.holding([sample]), Features(n_genes=40))
     assert whole.patterned
     assert adata.var["marker_of"].iloc[whole.basis.genes].notna().mean() > 0.75  # of all, 0.24

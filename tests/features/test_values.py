@@ -5,7 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters import inputs
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 
 @pytest.mark.parametrize("total", [None, 1e4, 1e6])

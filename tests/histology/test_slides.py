@@ -7,7 +7,7 @@ from PIL import Image
 from parcella import InputError
 from parcella.histology.slides import open_slide
 from parcella.histology.tiff import TiffLevel
-from parcella.histology.tiles import TileCache
+from parcella.histology.tile_cache import TileCache
 
 RGB = np.random.default_rng(0).integers(0, 256, (300, 420, 3), dtype=np.uint8)
 GREY = RGB[..., 0]
@@ -103,7 +103,7 @@ def test_only_the_tiles_under_a_region_are_decoded_and_only_once(tmp_path, monke
 
 
 def test_slides_share_a_bounded_cache_without_mixing_tiles(tmp_path, monkeypatch):
-    monkeypatch.setattr("parcella.histology.tiles.CACHE_BYTES", limit := 5 * 64 * 64 * 3)
+    monkeypatch.setattr("parcella.histology.tile_cache.CACHE_BYTES", limit := 5 * 64 * 64 * 3)
     cache = TileCache()
     for name, image in {"a.tif": RGB, "b.tif": 255 - RGB}.items():
         tifffile.imwrite(tmp_path / name, image, tile=(64, 64), compression="zlib")

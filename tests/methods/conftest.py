@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame, Tissue
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import tissue_graph
-from parcella.graphs.tissue import Frame, Tissue
-from parcella.shards import Shards
 
 
 @pytest.fixture

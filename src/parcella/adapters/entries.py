@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.inputs import SECTION_KEY
-from parcella.arrays import Floats
+from parcella.core.arrays import Floats
 from parcella.graphs.neighbours import rows_by_group
 from parcella.integration.slides import lie_apart
 

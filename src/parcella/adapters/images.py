@@ -10,13 +10,13 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.adapters.section_images import SectionImage, fingerprint, section_images
-from parcella.arrays import Floats
-from parcella.errors import InputError
+from parcella.adapters.section_images import SectionImage, encoding_digest, section_images
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
 from parcella.histology import ImageSettings
 from parcella.histology.patches import Patches
 from parcella.histology.slides import open_slide
-from parcella.histology.tiles import TileCache
+from parcella.histology.tile_cache import TileCache
 from parcella.histology.usefulness import RESOLVING_PIXELS, shows_tissue
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ def _encode(
     seed: int,
 ) -> Encoded:
     # Nothing tells whether a callable is the one that was used before.
-    current = "" if callable(settings.encoder) else fingerprint(images, settings, seed)
+    current = "" if callable(settings.encoder) else encoding_digest(images, settings, seed)
     if current and (record := _own_record(adata, key)).get("fingerprint") == current:
         logging.getLogger("parcella").info("Reusing the image features in obsm[%r].", key)
         return Encoded(np.array(adata.obsm[key]), record)

@@ -8,9 +8,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters.matrices import as_matrix
-from parcella.arrays import Floats, Ints, Sparse
-from parcella.errors import InputError
-from parcella.features.matrix import Matrix
+from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
 from parcella.features.values import as_counts
 
 SECTION_KEY = "section"

@@ -10,9 +10,9 @@ from anndata.abc import CSCDataset, CSRDataset
 from anndata.io import sparse_dataset
 from scipy import sparse
 
-from parcella.arrays import Ints, Sparse
-from parcella.errors import InputError
-from parcella.features.matrix import Matrix, Part
+from parcella.core.arrays import Ints, Sparse
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix, Part
 
 
 @CSRDataset.register  # what anndata accepts as a matrix on disk

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from parcella.adapters.colours import domain_colours
 from parcella.adapters.stored import Stored
-from parcella.errors import InputError
+from parcella.core.colours import domain_colours
+from parcella.core.errors import InputError
 
 
 def stored_colours(stored: Stored) -> list[str]:

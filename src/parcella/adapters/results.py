@@ -11,18 +11,18 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.adapters.colours import domain_colours
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats, Ints, is_identity
 from parcella.clustering.labelling import Labelling
+from parcella.core.arrays import Floats, Ints, is_identity
+from parcella.core.colours import domain_colours
+from parcella.core.shards import Shards
+from parcella.core.study import Study
+from parcella.core.tissue import Frame, Tissue
 from parcella.features.extraction import Basis
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import tissue_graph
-from parcella.graphs.tissue import Frame, Tissue
 from parcella.histology import ImageSettings
 from parcella.methods import Embedding
-from parcella.preparation import Study
-from parcella.shards import Shards
 
 LIBRARIES = ("parcella", "anndata", "numpy", "scipy", "torch")
 

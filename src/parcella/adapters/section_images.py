@@ -14,8 +14,8 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.entries import section_entries
-from parcella.arrays import Floats, Ints
-from parcella.errors import InputError
+from parcella.core.arrays import Floats, Ints
+from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
 from parcella.histology import ImageSettings
 from parcella.histology.usefulness import spot_spacing
@@ -64,7 +64,7 @@ def section_images(
     return found
 
 
-def fingerprint(images: list[SectionImage], settings: ImageSettings, seed: int) -> str:
+def encoding_digest(images: list[SectionImage], settings: ImageSettings, seed: int) -> str:
     """Changes with anything that the features depend on."""
     digest = hashlib.sha256(repr((settings.record(), settings.tune and seed)).encode())
     folder = Path(settings.encoder_name)

@@ -7,9 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.arrays import Floats
-from parcella.errors import InputError
-from parcella.features.matrix import Matrix
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.entries import section_entries
 from parcella.adapters.images import IMAGE_KEY, Encoded, encoded_view
-from parcella.arrays import Floats
+from parcella.core.arrays import Floats
 from parcella.methods import Method
 
 

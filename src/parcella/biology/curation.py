@@ -7,8 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.biology.drafts import COLUMNS, Draft
-from parcella.errors import InputError
-from parcella.io.text import read_sheet
+from parcella.core.errors import InputError
+from parcella.io.tables.text import read_sheet
 
 
 def rename(adata: AnnData, names: Mapping[str, str], *, key: str = "domain") -> None:

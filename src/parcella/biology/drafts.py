@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters.colours import domain_colours
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
 from parcella.clustering.labelling import by_size
 from parcella.clustering.partitioners import partition
-from parcella.errors import InputError
+from parcella.core.colours import domain_colours
+from parcella.core.errors import InputError
+from parcella.core.progress import step
+from parcella.core.shards import Shards
 from parcella.features.reduction import column_means
-from parcella.progress import step
-from parcella.shards import Shards
 
 COLUMNS = ["action", "domain", "value"]
 MOST_PARTS = 20

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from parcella.arrays import Floats, Ints, Sparse
-from parcella.features.matrix import Matrix
+from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.matrix import Matrix
 
 
 def group_sums(values: Matrix, groups: Ints, n_groups: int) -> Floats:

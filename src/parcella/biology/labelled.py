@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats, Ints, Sparse
-from parcella.errors import InputError
-from parcella.features.matrix import Matrix
-from parcella.features.values import logged
+from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
+from parcella.features.normalisation import logged
 from parcella.graphs.surroundings import surroundings
 
 MOST_DOMAINS = 1000

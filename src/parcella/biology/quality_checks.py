@@ -6,11 +6,11 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.stored import Stored
-from parcella.arrays import Ints, Mask
 from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
-from parcella.features.matrix import Matrix
-from parcella.features.values import row_totals
+from parcella.core.arrays import Ints, Mask
+from parcella.core.matrix import Matrix
+from parcella.core.sparse_rows import row_totals
 
 POOR_RATIO = 2.0
 LEAST_MITO_EXCESS = 0.05

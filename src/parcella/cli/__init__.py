@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from parcella.cli.commands import app
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

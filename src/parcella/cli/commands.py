@@ -9,7 +9,7 @@ import typer
 
 import parcella
 from parcella.cli import options as o
-from parcella.workflow.plan import Plan
+from parcella.cli.plan import Plan
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -188,7 +188,7 @@ def _read_and_execute(
 def _execute(load: Callable[[], Any], source: str, out: Path, plan: Plan) -> None:
     with parcella.show_progress():
         gc.disable()  # collecting while the libraries load is a fifth of their import time
-        from parcella.workflow.run import run
+        from parcella.cli.run import run
 
         gc.freeze()
         gc.enable()

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from parcella.arrays import Floats, Ints
-from parcella.fitting.kmeans import group_means, one_hot
+from parcella.core.arrays import Floats, Ints
+from parcella.core.kmeans import group_means, one_hot
 from parcella.graphs.igraph_seed import seeded_igraph
 from parcella.graphs.neighbours import links, nearest
 from parcella.graphs.operators import undirected

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from parcella.arrays import CODE, Floats, Ints, sample_rows
-from parcella.fitting.kmeans import one_hot, winners
-from parcella.fitting.mixture import Mixtures, best_mixture, posteriors
-from parcella.shards import Shards
-from parcella.threads import by_spot, over_spots
+from parcella.core.arrays import CODE, Floats, Ints, sample_rows
+from parcella.core.kmeans import one_hot, winners
+from parcella.core.mixture import Mixtures, best_mixture, posteriors
+from parcella.core.shards import Shards
+from parcella.core.threads import by_spot, over_spots
 
 DIMENSIONS = (8, 10, 12, 15)
 MEMBERS_PER_DIMENSION = 6

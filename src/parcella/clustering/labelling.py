@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from parcella.arrays import CODE, Floats, Ints, sample_rows
 from parcella.clustering.ensemble import Ensemble, Scales
-from parcella.clustering.evidence import weigh_evidence
 from parcella.clustering.number import ranked, weigh_numbers
 from parcella.clustering.partitioners import partition
+from parcella.clustering.refinement import refine_borders
 from parcella.clustering.vote import vote
+from parcella.core.arrays import CODE, Floats, Ints, sample_rows
+from parcella.core.progress import step, track
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame, Tissue
 from parcella.features.reduction import centred_together, pooled_components
-from parcella.graphs.tissue import Frame, Tissue
 from parcella.methods.base import EMBEDDING_WIDTH, Method
-from parcella.progress import step, track
-from parcella.shards import Shards
 
 SAMPLED_SPOTS = 100_000
 RUNNERS_UP = 2
@@ -93,5 +93,5 @@ def _assign(ensemble: Ensemble, scales: Scales, frames: Shards[Frame], method: M
     if method.refinement == "vote":
         labels = vote(labels, frames, method.voters)
     elif method.refinement == "evidence":
-        labels = weigh_evidence(labels, frames)
+        labels = refine_borders(labels, frames)
     return by_size(labels)

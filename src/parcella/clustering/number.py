@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from parcella.arrays import Floats, Ints, sample_rows
 from parcella.clustering.ensemble import Ensemble
-from parcella.errors import InputError
-from parcella.fitting.kmeans import group_means, one_hot
-from parcella.progress import track
-from parcella.shards import Shards
+from parcella.core.arrays import Floats, Ints, sample_rows
+from parcella.core.errors import InputError
+from parcella.core.kmeans import group_means, one_hot
+from parcella.core.progress import track
+from parcella.core.shards import Shards
 
 MOST_DOMAINS = 200
 CANDIDATES = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 17, 20, 24, 30)
@@ -47,7 +47,7 @@ def weigh_numbers(
 
     def best_after(k: int) -> int:
         ensembles[k] = Ensemble.fit(sample, n_spots, k, seed)
-        evidence[k] = _judge(ensembles[k], [scale[rows] for scale in sample])
+        evidence[k] = _score(ensembles[k], [scale[rows] for scale in sample])
         return max(evidence, key=lambda number: evidence[number]["score"])
 
     most = max(n_spots // SMALLEST_MEAN_SIZE, CANDIDATES[0])
@@ -71,7 +71,7 @@ def ranked(evidence: pd.DataFrame) -> list[int]:
     return [chosen, *(number for number in numbers if number != chosen)]
 
 
-def _judge(ensemble: Ensemble, spots: Sequence[Floats]) -> dict[str, float]:
+def _score(ensemble: Ensemble, spots: Sequence[Floats]) -> dict[str, float]:
     points, k = spots[0], ensemble.k
     labels = ensemble.consensus([Shards.of([scale]) for scale in spots])
     members = ensemble.scores(spots).argmax(axis=1)

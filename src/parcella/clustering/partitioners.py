@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from parcella.arrays import CODE, Floats, Ints, sample_rows
 from parcella.clustering.communities import communities
-from parcella.fitting.kmeans import closeness, kmeans
-from parcella.fitting.mixture import best_mixture
-from parcella.shards import Shards
-from parcella.threads import by_spot
+from parcella.core.arrays import CODE, Floats, Ints, sample_rows
+from parcella.core.kmeans import closeness, kmeans
+from parcella.core.mixture import best_mixture
+from parcella.core.shards import Shards
+from parcella.core.threads import by_spot
 
 FITTED_SPOTS = 20_000
 MEDOID_SPOTS = 2000

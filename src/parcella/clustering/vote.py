@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from parcella.arrays import CODE, Ints
-from parcella.features.values import with_values
-from parcella.fitting.kmeans import one_hot
+from parcella.core.arrays import CODE, Ints
+from parcella.core.kmeans import one_hot
+from parcella.core.shards import Shards
+from parcella.core.sparse_rows import with_values
+from parcella.core.tissue import Frame
 from parcella.graphs.neighbours import nearest
-from parcella.graphs.tissue import Frame
-from parcella.shards import Shards
 
 VOTERS_PER_STEP = 2
 

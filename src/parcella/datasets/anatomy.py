@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial import KDTree
 
-from parcella.arrays import Floats, Ints, Mask
+from parcella.core.arrays import Floats, Ints, Mask
 
 THIN_LAYER, NICHE = "Thin layer", "Niche"
 NICHE_SHARE = 0.01

@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from parcella.core.progress import step
 from parcella.datasets import anatomy
 from parcella.datasets.design import PLATFORMS, Section, check_design
 from parcella.datasets.expression import N_CELL_TYPES, draw_counts, draw_programs
-from parcella.progress import step
 
 CHANGED_SHARE = 0.1
 CELL_TYPES = [f"Type {letter}" for letter in "ABCDEFGH"[:N_CELL_TYPES]]

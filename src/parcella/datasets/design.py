@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 
 class Platform(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from parcella.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Sparse
 
 N_CELL_TYPES = 8
 MARKER_SHARE = 0.04

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from parcella.arrays import Floats, Ints, Sparse, blocks, sample_rows
-from parcella.errors import InputError
+from parcella.core.arrays import Floats, Ints, Sparse, blocks, sample_rows
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
+from parcella.core.probabilities import benjamini_hochberg
+from parcella.core.shards import Shards
+from parcella.core.sparse_rows import row_totals, scale_rows
+from parcella.core.threads import threaded
 from parcella.features import selection
-from parcella.features.matrix import Matrix
+from parcella.features.normalisation import usual_total
 from parcella.features.reduction import principal_axes
 from parcella.features.settings import Features
 from parcella.features.standardise import (
@@ -20,10 +25,6 @@ from parcella.features.standardise import (
     standardise,
     transform,
 )
-from parcella.features.values import row_totals, scale_rows, usual_total
-from parcella.probabilities import benjamini_hochberg
-from parcella.shards import Shards
-from parcella.threads import threaded
 
 DENSE_VALUES = 1 << 20
 AXIS_SPOTS = 30_000
@@ -34,7 +35,7 @@ FEWEST_GENES = 200
 
 
 @dataclass(frozen=True)
-class Sample:
+class Subsample:
     """A whole frame or compact pieces of it, and the graph among those spots."""
 
     rows: Ints
@@ -70,7 +71,7 @@ class Reduced:
 
 def extract(
     counts: Shards[Matrix],
-    samples: Shards[Sample],
+    samples: Shards[Subsample],
     settings: Features,
     basis: Basis | None = None,
     *,
@@ -94,7 +95,7 @@ def extract(
 
 def _project(counts: Matrix, scaling: Scaling, basis: Basis, settings: Features) -> Floats:
     """Each spot's depth, and then its components."""
-    chosen = Scaling(scaling.centre[basis.genes], scaling.precision[basis.genes])
+    chosen = Scaling(scaling.centre[basis.genes], scaling.inverse_sd[basis.genes])
     every_gene = len(basis.genes) == counts.n_genes
 
     def project(block: Sparse) -> Floats:
@@ -106,12 +107,12 @@ def _project(counts: Matrix, scaling: Scaling, basis: Basis, settings: Features)
     return counts.by_spot(project)
 
 
-def _moments(counts: Matrix, sample: Sample, settings: Features) -> Floats:
+def _moments(counts: Matrix, sample: Subsample, settings: Features) -> Floats:
     return moments(*transform(counts[sample.rows].read(), settings))
 
 
 def _summarise(
-    counts: Matrix, sample: Sample, settings: Features, scaling: Scaling | None, share: float
+    counts: Matrix, sample: Subsample, settings: Features, scaling: Scaling | None, share: float
 ) -> _Summary:
     seen = counts[sample.rows].read()
     values, baseline = transform(seen, settings)
@@ -140,7 +141,7 @@ def _autocorrelation(expression: Expression, graph: Sparse) -> Floats:
 
 
 def _choose(scores: Floats, summaries: Sequence[_Summary], settings: Features) -> Ints:
-    varying = np.any([summary.scaling.precision > 0 for summary in summaries], axis=0)
+    varying = np.any([summary.scaling.inverse_sd > 0 for summary in summaries], axis=0)
     if not varying.any():
         raise InputError("No gene varies between spots once their depth is allowed for.")
     detected = np.sum([summary.detected for summary in summaries], axis=0)

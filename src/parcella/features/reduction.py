@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from parcella.arrays import Floats
-from parcella.shards import Shards
-from parcella.threads import by_spot, over_spots
+from parcella.core.arrays import Floats
+from parcella.core.shards import Shards
+from parcella.core.threads import by_spot, over_spots
 
 EXACT_COLUMNS = 400
 POWER_ITERATIONS = 3
@@ -40,7 +40,7 @@ def _leading(scatter: Floats, n_components: int, basis: Floats | None = None) ->
 
 
 def pooled_components(values: Shards[Floats], n_components: int, damping: float) -> Shards[Floats]:
-    """The principal components of all frames together, `shortened` by the power `damping`."""
+    """The principal components of all frames together, `l2_normalise` by the power `damping`."""
     means = pooled_means(values)
 
     def scatter(block: Floats) -> Floats:
@@ -48,7 +48,7 @@ def pooled_components(values: Shards[Floats], n_components: int, damping: float)
         return centred.T @ centred
 
     axes = _leading(values.map(partial(over_spots, scatter)).total(), n_components)
-    return values.map(partial(by_spot, lambda block: shortened((block - means) @ axes, damping)))
+    return values.map(partial(by_spot, lambda block: l2_normalise((block - means) @ axes, damping)))
 
 
 def pooled_means(values: Shards[Floats]) -> Floats:
@@ -73,7 +73,7 @@ def row_lengths(values: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", values, values))
 
 
-def shortened(values: Floats, power: float = 1.0) -> Floats:
+def l2_normalise(values: Floats, power: float = 1.0) -> Floats:
     """Each row over its length to the given power: at one, rows of unit length. Zeros stay."""
     lengths = row_lengths(values)
     return values / np.where(lengths > 0, lengths, 1)[:, None] ** power

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse, special
 
-from parcella.arrays import Floats, Sparse
-from parcella.features.values import with_values
+from parcella.core.arrays import Floats, Sparse
+from parcella.core.sparse_rows import with_values
 
 # The chance that tissue with shuffled coordinates is taken for structured.
 FALSE_ALARM_RATE = 1e-3

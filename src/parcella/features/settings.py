@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from parcella.errors import require_choice, require_positive
+from parcella.core.errors import require_choice, require_positive
 
 
 @dataclass(frozen=True, kw_only=True)

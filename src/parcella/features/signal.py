@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from parcella.arrays import Floats
-from parcella.features.extraction import Sample
-from parcella.features.reduction import row_lengths, shortened
+from parcella.core.arrays import Floats
+from parcella.core.shards import Shards
+from parcella.features.extraction import Subsample
+from parcella.features.reduction import l2_normalise, row_lengths
 from parcella.features.standardise import DEPTH_POWER
-from parcella.shards import Shards
 
 KEPT_SIGNAL = 0.98
 FEWEST_COMPONENTS = 20
 
 
-def spatial_dimension(components: Shards[Floats], samples: Shards[Sample]) -> int:
+def spatial_dimension(components: Shards[Floats], samples: Shards[Subsample]) -> int:
     """How many leading components hold nearly all the covariance between neighbours."""
     cumulative = np.cumsum(np.maximum(components.map(_neighbour_covariance, samples).total(), 0))
     needed = np.searchsorted(cumulative, KEPT_SIGNAL * cumulative[-1]) + 1
     return max(int(needed), FEWEST_COMPONENTS)
 
 
-def _neighbour_covariance(components: Floats, sample: Sample) -> Floats:
-    directions = shortened(components[sample.rows])
+def _neighbour_covariance(components: Floats, sample: Subsample) -> Floats:
+    directions = l2_normalise(components[sample.rows])
     directions -= directions.mean(axis=0)
     return np.einsum("ij,ij->j", directions, sample.graph @ directions)
 

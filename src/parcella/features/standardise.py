@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcella.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.sparse_rows import row_totals, scale_rows, with_values
+from parcella.features.normalisation import log_normalise, normalise
 from parcella.features.settings import Features
-from parcella.features.values import log_normalise, normalise, row_totals, scale_rows, with_values
 
 # The spread of a count grows as this power of the depth: ½ under Poisson sampling alone, 1 under
 # biological variation alone.
@@ -38,7 +39,7 @@ class Scaling:
     """Each gene's centre, and the inverse of its spread (zero for a gene that does not vary)."""
 
     centre: Floats
-    precision: Floats
+    inverse_sd: Floats
 
 
 def transform(counts: Sparse, settings: Features) -> tuple[Sparse, Floats]:
@@ -66,15 +67,15 @@ def fit_scaling(sums: Floats) -> Scaling:
     products, squares, weight, n_spots = sums
     centre = products / np.maximum(weight, np.finfo(float).tiny)
     spread = squares - centre**2 * weight
-    precision = np.sqrt(n_spots / np.where(spread > 1e-6 * squares, spread, np.inf))
-    return Scaling(centre.astype(np.float32), precision.astype(np.float32))
+    inverse_sd = np.sqrt(n_spots / np.where(spread > 1e-6 * squares, spread, np.inf))
+    return Scaling(centre.astype(np.float32), inverse_sd.astype(np.float32))
 
 
 def standardise(
     values: Sparse, baseline: Floats, scaling: Scaling, clip: float | None
 ) -> Expression:
-    centre = scaling.centre * scaling.precision
-    scaled = values.data * scaling.precision.take(values.indices)
+    centre = scaling.centre * scaling.inverse_sd
+    scaled = values.data * scaling.inverse_sd.take(values.indices)
     if clip is not None:
         high = np.flatnonzero(scaled > clip)
         rows = np.searchsorted(values.indptr, high, side="right") - 1

@@ -3,56 +3,16 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
-from parcella.arrays import Floats, Sparse
-from parcella.errors import InputError
-from parcella.features.matrix import Matrix
+from parcella.core.arrays import Floats, Sparse
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
+from parcella.core.sparse_rows import row_totals, scale_rows, with_values
 
 PROBED_SPOTS = 500
 # log2(1 + 10⁶) is just under 20, so no usual logarithm of a normalised value passes this.
 LARGEST_LOG = 20.0
 LOG_BASES = (np.e, 2.0, 10.0)
-
-
-def row_totals(matrix: Sparse) -> Floats:
-    """The sum of each row."""
-    return matrix @ np.ones(matrix.shape[1], dtype=matrix.dtype)
-
-
-def with_values(matrix: Sparse, values: Floats) -> Sparse:
-    """A matrix with the same stored positions and other values; the indices are shared."""
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def scale_rows(matrix: Sparse, factors: Floats) -> Sparse:
-    """Each row times its factor."""
-    values = np.repeat(factors.astype(matrix.dtype), np.diff(matrix.indptr))
-    values *= matrix.data
-    return with_values(matrix, values)
-
-
-def usual_total(totals: Floats) -> float:
-    """The median over the spots that have counts."""
-    return float(np.median(totals[totals > 0])) if totals.any() else 1.0
-
-
-def normalise(counts: Sparse, total: float | None = None) -> Sparse:
-    """Scale every spot that has counts to one total, by default the median total."""
-    totals = row_totals(counts)
-    return scale_rows(counts, (total or usual_total(totals)) / np.where(totals > 0, totals, 1))
-
-
-def log_normalise(counts: Sparse, total: float | None = None) -> Sparse:
-    """log(1 + x) of the normalised counts."""
-    result = normalise(counts, total)
-    np.log1p(result.data, out=result.data)
-    return result
-
-
-def logged(counts: Matrix) -> Matrix:
-    """`log_normalise`, to the median total of all the spots."""
-    return counts.then(partial(log_normalise, total=usual_total(counts.by_spot(row_totals))))
 
 
 def as_counts(values: Matrix, seen: Sparse) -> Matrix:

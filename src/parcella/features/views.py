@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from parcella.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.features.reduction import column_means, principal_components
 from parcella.features.selection import autocorrelation, beyond_chance, edges_once
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpow
 from scipy import sparse
 
-from parcella.arrays import Floats, Ints, Sparse, blocks
-from parcella.features.values import row_totals
+from parcella.core.arrays import Floats, Ints, Sparse, blocks
+from parcella.core.sparse_rows import row_totals
+from parcella.core.threads import by_spot, threaded
 from parcella.graphs.operators import row_stochastic
-from parcella.threads import by_spot, threaded
 
 MOST_STEPS = 60
 TRACE_PROBES = 16

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from parcella.arrays import Floats, Sparse
+from parcella.core.arrays import Floats, Sparse
 from parcella.graphs.neighbours import links
 from parcella.graphs.operators import scale_both, with_self_loops
 

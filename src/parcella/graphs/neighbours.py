@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from parcella.arrays import Floats, Ints, Sparse, blocks
+from parcella.core.arrays import Floats, Ints, Sparse, blocks
 from parcella.graphs.operators import undirected
 
 NEIGHBOURS = 6

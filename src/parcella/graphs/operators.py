@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from parcella.arrays import Floats, Ints, Sparse
-from parcella.features.values import row_totals, scale_rows, with_values
+from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.sparse_rows import row_totals, scale_rows, with_values
 
 EDGE_BLOCK = 1 << 16
 
@@ -53,7 +53,7 @@ def edge_starts(graph: Sparse) -> np.ndarray:
     return np.repeat(np.arange(graph.shape[0], dtype=graph.indices.dtype), np.diff(graph.indptr))
 
 
-def closeness(graph: Sparse, values: Floats) -> Sparse:
+def inverse_distances(graph: Sparse, values: Floats) -> Sparse:
     """Weights ∝ 1 / (‖xi − xj‖ + 10⁻⁶) on the graph's edges, each row summing to one."""
     starts = edge_starts(graph)
     lengths = np.empty(graph.nnz, dtype=np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from parcella.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Sparse
 
 QUERY_BLOCK = 256
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from parcella.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.graphs.neighbours import NEIGHBOURS, links, nearest
 
 _kept: ContextVar[dict[bytes, Sparse]] = ContextVar("kept")

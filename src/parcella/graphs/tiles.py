@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parcella.arrays import Floats, Ints
+from parcella.core.arrays import Floats, Ints
 from parcella.graphs.neighbours import rows_by_group
 
 TILES_PER_BATCH = 8

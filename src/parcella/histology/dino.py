@@ -9,12 +9,12 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
+from parcella.core.progress import track
 from parcella.histology.augment import Augmenter
 from parcella.histology.encoders import Encoder, as_images
 from parcella.histology.patches import PatchSet
 from parcella.histology.settings import DINO
-from parcella.progress import track
 
 BOTTLENECK = 256
 LOCAL_SHARE = 96 / 224

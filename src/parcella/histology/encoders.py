@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 from parcella.histology.settings import ImageSettings
 from parcella.histology.slides import Pixels
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from parcella.arrays import Floats
-from parcella.errors import InputError
-from parcella.histology.devices import choose_device
+from parcella.core.arrays import Floats
+from parcella.core.devices import choose_device
+from parcella.core.errors import InputError
+from parcella.core.progress import step, track
 from parcella.histology.dino import tune
 from parcella.histology.encoders import Encoder, Pretrained, as_images, load_encoder
 from parcella.histology.patches import Patches, PatchSet
 from parcella.histology.quantise import quantise
 from parcella.histology.settings import ImageSettings
-from parcella.progress import step, track
 
 #: Setting up 8-bit arithmetic costs about 35 float patches, so fewer than this do not repay it.
 FEWEST_TO_QUANTISE = 96

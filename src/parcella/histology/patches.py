@@ -7,8 +7,8 @@ from math import ceil, floor
 import numpy as np
 from PIL import Image
 
-from parcella.arrays import Floats, Ints
-from parcella.errors import InputError
+from parcella.core.arrays import Floats, Ints
+from parcella.core.errors import InputError
 from parcella.histology.slides import Pixels, Slide
 
 #: A capture area may overhang the photograph a little. More than this is a wrong scale or image.

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from math import inf
 from typing import Any, Literal
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 VIT_B32 = "google/vit-base-patch32-224-in21k"
 RESNET_50 = "microsoft/resnet-50"

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from parcella.errors import InputError
-from parcella.histology.tiles import TileCache
+from parcella.core.errors import InputError
+from parcella.histology.tile_cache import TileCache
 
 Pixels: TypeAlias = NDArray[np.uint8]
 ImageSource: TypeAlias = str | os.PathLike[str] | np.ndarray

@@ -10,8 +10,8 @@ import zarr
 from tifffile import PHOTOMETRIC
 from zarr.storage import WrapperStore
 
-from parcella.errors import InputError
-from parcella.histology.tiles import TileCache
+from parcella.core.errors import InputError
+from parcella.histology.tile_cache import TileCache
 
 READABLE = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.PALETTE)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from parcella.arrays import Floats
+from parcella.core.arrays import Floats
 from parcella.histology.patches import Patches
 
 #: Visium's low-resolution image has 3 to 5 pixels across a spot, its high-resolution one 10 to 15.

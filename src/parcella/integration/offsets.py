@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from parcella.arrays import Floats, Ints, sample_rows
-from parcella.fitting.kmeans import group_means, kmeans
-from parcella.fitting.mixture import Mixtures, posteriors
-from parcella.graphs.tissue import Frame
-from parcella.shards import Shards
-from parcella.threads import by_spot
+from parcella.core.arrays import Floats, Ints, sample_rows
+from parcella.core.kmeans import group_means, kmeans
+from parcella.core.mixture import Mixtures, posteriors
+from parcella.core.shards import Shards
+from parcella.core.threads import by_spot
+from parcella.core.tissue import Frame
 
 COMPONENTS = 8
 ROUNDS = 10

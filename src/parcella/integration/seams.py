@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from parcella.arrays import Ints
+from parcella.core.arrays import Ints
+from parcella.core.tissue import Frame
 from parcella.graphs.neighbours import rows_by_group
 from parcella.graphs.operators import edge_starts
-from parcella.graphs.tissue import Frame
 
 FALSE_STEP_RATE = 1e-4
 FEWEST_SEAM_SPOTS = 10

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg
 
-from parcella.arrays import Floats
+from parcella.core.arrays import Floats
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame
 from parcella.features.reduction import column_means
-from parcella.graphs.tissue import Frame
-from parcella.shards import Shards
 
 MOST_COVER = 1.2
 # The variance between sections over that within, in the direction where it is greatest. Replicates

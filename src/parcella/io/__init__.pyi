@@ -1,9 +1,9 @@
-from .exports import domain_table as domain_table
-from .exports import export as export
-from .exports import write_loupe as write_loupe
-from .exports import write_qupath as write_qupath
-from .exports import write_xenium_explorer as write_xenium_explorer
-from .h5ad import write_h5ad as write_h5ad
+from .exports.h5ad import write_h5ad as write_h5ad
+from .exports.viewers import domain_table as domain_table
+from .exports.viewers import export as export
+from .exports.viewers import write_loupe as write_loupe
+from .exports.viewers import write_qupath as write_qupath
+from .exports.viewers import write_xenium_explorer as write_xenium_explorer
+from .exports.writing import whole_file as whole_file
+from .exports.writing import write_csv as write_csv
 from .reader import read as read
-from .writing import whole_file as whole_file
-from .writing import write_csv as write_csv

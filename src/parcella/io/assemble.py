@@ -14,8 +14,8 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from parcella.arrays import Floats, Ints, Mask, Sparse
-from parcella.errors import InputError
+from parcella.core.arrays import Floats, Ints, Mask, Sparse
+from parcella.core.errors import InputError
 
 log = logging.getLogger("parcella")
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from parcella.adapters import inputs
 from parcella.adapters.matrices import is_on_disk
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 
 def check_section(adata: AnnData) -> None:

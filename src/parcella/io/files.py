@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 TABLE_SUFFIX = r"\.(csv|tsv|txt|tab|parquet)"
 

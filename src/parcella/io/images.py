@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from parcella.adapters.entries import section_entries, stored_entries
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 from parcella.histology.slides import open_slide
 
 PREVIEW_SIDE = 2000

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 
 MAX_SPOTS = 100_000_000
 MAX_GENES = 1_000_000

@@ -13,17 +13,17 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.entries import section_entries
 from parcella.adapters.inputs import SECTION_KEY
-from parcella.errors import InputError
-from parcella.io import tables
+from parcella.core.errors import InputError
+from parcella.core.progress import track
 from parcella.io.checks import check_section
 from parcella.io.files import naming
 from parcella.io.images import attach_image
-from parcella.io.platforms import Found, Options, recognise
-from parcella.io.samples import folder_name
-from parcella.io.sections import stack
-from parcella.io.sheet import Source, is_sheet, read_sample_sheet
-from parcella.io.streaming import Opener, choose_opener
-from parcella.progress import track
+from parcella.io.joining import stack
+from parcella.io.recognition import Found, Options, recognise
+from parcella.io.section_files import folder_name
+from parcella.io.stores.streaming import Opener, choose_opener
+from parcella.io.tables import two_tables
+from parcella.io.tables.sample_sheet import Source, is_sheet, read_sample_sheet
 
 Location = str | PathLike[str]
 
@@ -115,8 +115,8 @@ def _sources(given: Location | Sequence[Location] | Mapping[str, Location]) -> l
     paths = [Path(given)] if isinstance(given, str | PathLike) else list(map(Path, given))
     if not paths:
         raise InputError("There is nothing to read: the list of paths is empty.")
-    if len(paths) == 2 and all(map(tables.may_hold_counts, paths)):
-        positions = [p for p in paths if tables.holds_coordinates(p) and not is_sheet(p)]
+    if len(paths) == 2 and all(map(two_tables.may_hold_counts, paths)):
+        positions = [p for p in paths if two_tables.holds_coordinates(p) and not is_sheet(p)]
         if len(positions) == 1:
             return [Source(paths[paths[0] == positions[0]], coordinates=positions[0])]
     return [s for p in paths for s in (read_sample_sheet(p) if is_sheet(p) else [Source(p)])]

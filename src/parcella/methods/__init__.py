@@ -1,6 +1,6 @@
 """The methods, each of which turns features and graphs into an embedding."""
 
-from parcella.errors import require_choice
+from parcella.core.errors import require_choice
 from parcella.methods.adaptive import Adaptive
 from parcella.methods.base import Embedding, Method
 from parcella.methods.gcast import GCAST

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
-from parcella.arrays import Floats
-from parcella.errors import require_choice, require_positive
+from parcella.core.arrays import Floats
+from parcella.core.errors import require_choice, require_positive
+from parcella.core.shards import Shards
+from parcella.core.tissue import Tissue
 from parcella.features.reduction import pooled_components
 from parcella.features.settings import Features
-from parcella.graphs.tissue import Tissue
 from parcella.histology import ImageSettings
-from parcella.shards import Shards
 
 Clusterer = Literal["consensus", "mixture", "kmeans", "kmedoids", "louvain", "leiden"]
 CLUSTERERS = get_args(Clusterer)
@@ -80,7 +80,7 @@ class Method(ABC):
         """How the embedding was made, for the methods section of a paper."""
 
 
-def condensed(values: Shards[Floats], damping: float = 0.5) -> Shards[Floats]:
+def leading_components(values: Shards[Floats], damping: float = 0.5) -> Shards[Floats]:
     """Principal components, with rows divided by a power of their length.
 
     Undamped, the steep slope into one very distinct region takes several domains for itself.

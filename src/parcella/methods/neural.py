@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from parcella.arrays import Sparse
-from parcella.errors import require_positive
+from parcella.core.arrays import Sparse
+from parcella.core.errors import require_positive
+from parcella.core.tissue import Frame, Tissue
 from parcella.graphs.neighbours import links, nearest
 from parcella.graphs.operators import side_by_side
-from parcella.graphs.tissue import Frame, Tissue
 from parcella.methods.base import Method
 
 

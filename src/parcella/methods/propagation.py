@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from parcella.arrays import Sparse
+from parcella.core.arrays import Sparse
 
 
 @dataclass(frozen=True)

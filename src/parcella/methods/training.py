@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from parcella.arrays import Floats
-from parcella.errors import InputError
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
+from parcella.core.progress import track
+from parcella.core.tissue import Tissue
 from parcella.features.settings import Features
-from parcella.graphs.tissue import Tissue
-from parcella.progress import track
 
 History = list[dict[str, float]]
 

@@ -7,9 +7,9 @@ every possible overlap, which is slow on a million spots.
 import numpy as np
 from scipy import special
 
-from parcella.arrays import Floats, Ints
 from parcella.clustering.number import adjusted_rand
-from parcella.probabilities import overlap_chance
+from parcella.core.arrays import Floats, Ints
+from parcella.core.probabilities import overlap_chance
 
 
 def agreement(truth: Ints, found: Ints) -> dict[str, float]:

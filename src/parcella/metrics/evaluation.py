@@ -6,12 +6,12 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.stored import Stored
-from parcella.errors import InputError
+from parcella.core.errors import InputError
+from parcella.core.progress import step
 from parcella.graphs.neighbours import rows_by_group
 from parcella.graphs.surroundings import surroundings
 from parcella.metrics.agreement import agreement
 from parcella.metrics.structure import lisi, neighbour_entropy, separation
-from parcella.progress import step
 
 MOST_PAIRS = 100_000
 

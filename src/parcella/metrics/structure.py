@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse, special
 
-from parcella.arrays import Floats, Ints, Sparse, sample_rows
+from parcella.core.arrays import Floats, Ints, Sparse, sample_rows
 
 SILHOUETTE_SPOTS = 5_000
 LISI_SPOTS = 15_000

@@ -10,25 +10,25 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.entries import overlaid_libraries
+from parcella.adapters.intake import assemble, framed, kept_rows
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.results import Results, stored_basis, stored_frames
 from parcella.adapters.stored import Stored
-from parcella.adapters.study import assemble, framed, kept_rows
-from parcella.arrays import Floats
-from parcella.cluster import connected
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
+from parcella.core.mixture import Mixtures
+from parcella.core.progress import step
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame
+from parcella.core.workers import connected
 from parcella.domains import find_domains
-from parcella.errors import InputError
 from parcella.features.extraction import Basis
 from parcella.features.settings import Features
-from parcella.fitting.mixture import Mixtures
-from parcella.graphs.tissue import Frame
-from parcella.io.genes import match_genes, named_genes
+from parcella.integration.joint_space import joint_tissue
+from parcella.io.gene_matching import match_genes, named_genes
 from parcella.methods import Adaptive, Embedding
 from parcella.model import storage
 from parcella.model.reference import Reference
-from parcella.preparation import prepare
-from parcella.progress import step
-from parcella.shards import Shards
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -123,7 +123,7 @@ class Model:
         record = {"params": params | where | {"settings": {"features": self.features}}}
         with connected(client) as cluster, step("Applying the model"):
             study = assemble(counts, points, sections, {}, rows, stitch=False, cluster=cluster)
-            tissue = prepare(study, method, integrate=False, basis=basis)
+            tissue = joint_tissue(study, method, integrate=False, basis=basis)
             labelling, smoothed = self.reference.label(tissue)
             results = Results(adata, key_added, study, self.domains, self.colours)
             results.write(tissue, Embedding(smoothed), {len(self.domains): labelling}, record)

@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from parcella.arrays import CODE, Floats, Ints, sample_rows
 from parcella.clustering.ensemble import RIDGE
 from parcella.clustering.labelling import Labelling, surrounded
-from parcella.fitting.kmeans import closeness, group_means, kmeans, one_hot, winners
-from parcella.fitting.mixture import Mixtures, from_means, posteriors
+from parcella.core.arrays import CODE, Floats, Ints, sample_rows
+from parcella.core.kmeans import closeness, group_means, kmeans, one_hot, winners
+from parcella.core.mixture import Mixtures, from_means, posteriors
+from parcella.core.shards import Shards
+from parcella.core.threads import by_spot
+from parcella.core.tissue import Frame, Tissue
 from parcella.graphs.neighbours import rows_by_group
-from parcella.graphs.tissue import Frame, Tissue
 from parcella.integration.offsets import correction_towards
-from parcella.shards import Shards
-from parcella.threads import by_spot
 
 SPOTS_PER_DOMAIN = 1000
 SPOTS_PER_PROTOTYPE = 100

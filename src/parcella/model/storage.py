@@ -9,9 +9,9 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from parcella.errors import InputError
+from parcella.core.errors import InputError
+from parcella.io.exports.writing import whole_file
 from parcella.io.files import reading
-from parcella.io.writing import whole_file
 
 FORMAT_VERSION = 1
 VERSION_KEY = "parcella_format"

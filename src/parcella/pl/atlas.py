@@ -9,11 +9,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, TwoSlopeNorm
 
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats
-from parcella.pl import canvas, tissue
+from parcella.core.arrays import Floats
+from parcella.core.progress import step
+from parcella.pl import canvas, drawing
 from parcella.pl.measures import colour_range
 from parcella.pl.scenes import Scene, scenes
-from parcella.progress import step
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def map_measures(
         row = axes[i * len(shown) : (i + 1) * len(shown)]
         for panel, scene in zip(row, shown, strict=True):
             rgba = scale.to_rgba(measure.values[scene.rows])
-            tissue.draw(panel, scene, rgba, image=image, size=size)
+            drawing.draw(panel, scene, rgba, image=image, size=size)
             panel.set_title(canvas.literal(scene.name if several else measure.name), fontsize=11)
         label = measure.unit
         if several:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
-from parcella.errors import InputError
+from parcella.core.errors import InputError
 from parcella.pl.measures import RAMP
 from parcella.pl.scenes import UNLABELLED
 

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from parcella import biology
-from parcella.adapters.colours import distinct_colours
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
-from parcella.errors import InputError
+from parcella.core.colours import distinct_colours
+from parcella.core.errors import InputError
 from parcella.pl import canvas, measures
 from parcella.pl.scenes import domain_title
 

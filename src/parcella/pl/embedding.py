@@ -8,12 +8,12 @@ from scipy.spatial import KDTree
 
 from parcella import biology
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats, Ints
-from parcella.errors import InputError
+from parcella.core.arrays import Floats, Ints
+from parcella.core.errors import InputError
+from parcella.core.progress import step
 from parcella.graphs.igraph_seed import seeded_igraph
 from parcella.graphs.neighbours import rows_by_group
 from parcella.pl import canvas
-from parcella.progress import step
 
 UMAP_NEIGHBOURS, UMAP_EPOCHS = 15, 50
 

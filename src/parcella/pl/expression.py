@@ -13,9 +13,9 @@ from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
 from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
-from parcella.errors import InputError
-from parcella.features.matrix import Matrix
-from parcella.features.values import with_values
+from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
+from parcella.core.sparse_rows import with_values
 from parcella.pl import canvas, measures
 
 VIOLIN_SPOTS = 2_000

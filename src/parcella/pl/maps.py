@@ -10,11 +10,11 @@ from matplotlib.colors import to_rgba_array
 import parcella
 from parcella import biology
 from parcella.adapters.stored import Stored
-from parcella.errors import InputError
-from parcella.pl import canvas, measures, tissue
+from parcella.core.errors import InputError
+from parcella.core.progress import step
+from parcella.pl import canvas, drawing, measures
 from parcella.pl.atlas import Measure, map_measures, map_panels
 from parcella.pl.scenes import domain_title, scenes
-from parcella.progress import step
 
 
 @step("Drawing maps")
@@ -55,7 +55,9 @@ def domains(
     names, colours = canvas.key_entries(stored)
     axes = map_panels(ax, shown)
     for panel, scene in zip(axes, shown, strict=True):
-        tissue.draw(panel, scene, to_rgba_array(colours)[codes[scene.rows]], image=image, size=size)
+        drawing.draw(
+            panel, scene, to_rgba_array(colours)[codes[scene.rows]], image=image, size=size
+        )
         if len(stored.sections.categories) > 1:
             panel.set_title(canvas.literal(scene.name), fontsize=11)
     top_right = min(canvas.grid_columns(len(axes)), len(axes)) - 1 if ax is None else -1

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from parcella.adapters import inputs
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats
-from parcella.errors import InputError
-from parcella.features.values import row_totals, usual_total
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
+from parcella.core.sparse_rows import row_totals
+from parcella.features.normalisation import usual_total
 
 # Pale to dark, so that a low value fades into the page. The steps are those of the map "magma".
 RAMP = ("#fdf5d0", "#febb81", "#f8765c", "#d3436e", "#982d80", "#5f187f", "#221150")

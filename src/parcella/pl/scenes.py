@@ -9,10 +9,10 @@ import numpy as np
 
 from parcella.adapters.entries import section_entries
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats, Ints
-from parcella.errors import InputError
+from parcella.core.arrays import Floats, Ints
+from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
-from parcella.io.spacing import spacing
+from parcella.graphs.spacing import spacing
 
 UNLABELLED = "#c4c7cc"
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from parcella.biology.marker_genes import SIGNIFICANT
-from parcella.errors import InputError
+from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.core.errors import InputError
 from parcella.pl import canvas
 from parcella.pl.scenes import domain_title
 

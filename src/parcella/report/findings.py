@@ -8,9 +8,9 @@ import pandas as pd
 
 from parcella import biology
 from parcella.adapters.stored import Stored
-from parcella.biology.marker_genes import SIGNIFICANT
-from parcella.biology.summaries import touching
-from parcella.errors import InputError
+from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.regions.summaries import touching
+from parcella.core.errors import InputError
 from parcella.pl.measures import QUALITY
 
 ROWS_PER_DOMAIN = {"markers": 12, "terms": 8, "composition": 8}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from parcella.adapters.stored import Stored
-from parcella.arrays import Floats, Ints
+from parcella.core.arrays import Floats, Ints
 from parcella.pl import measures
 from parcella.report.findings import Findings
 

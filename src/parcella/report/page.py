@@ -10,11 +10,11 @@ from anndata import AnnData
 from markupsafe import Markup
 
 from parcella.adapters.stored import Stored
-from parcella.io.writing import whole_file
-from parcella.progress import step
+from parcella.core.progress import step
+from parcella.io.exports.writing import whole_file
 from parcella.report import charts, methods, wording
 from parcella.report.findings import Findings
-from parcella.report.labellings import labellings
+from parcella.report.levels import labellings
 from parcella.report.payload import payload
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from parcella.adapters.stored import Stored
-from parcella.arrays import Ints
+from parcella.core.arrays import Ints
 from parcella.pl import measures
 from parcella.pl.scenes import UNLABELLED, Scene, scenes
 from parcella.report.findings import Findings
-from parcella.report.labellings import Labelling
 from parcella.report.layers import layers, pack
+from parcella.report.levels import Level
 
 MOST_SPOTS = 1_200_000
 MOST_NAMED_SPOTS = 50_000
@@ -21,7 +21,7 @@ POSITION_STEPS, DEPTH_SLABS = 65_535, 8
 
 
 def payload(
-    stored: Stored, found: Findings, labellings: list[Labelling], main: Labelling
+    stored: Stored, found: Findings, labellings: list[Level], main: Level
 ) -> dict[str, Any]:
     """What the page's scripts read. All arrays list the spots in one order, by section."""
     shown = scenes(stored)

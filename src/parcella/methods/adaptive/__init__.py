@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from parcella.errors import require_positive
-from parcella.graphs.tissue import Frame, Tissue
-from parcella.methods.base import Embedding, Method, condensed
+from parcella.core.errors import require_positive
+from parcella.core.tissue import Frame, Tissue
+from parcella.methods.base import Embedding, Method, leading_components
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class Adaptive(Method):
         return self.smoothing, 2 * self.smoothing
 
     def embed(self, tissue: Tissue, *, seed: int, device: str | None) -> Embedding:
-        return Embedding(condensed(tissue.frames.map(Frame.smoothed, self.smoothing)))
+        return Embedding(leading_components(tissue.frames.map(Frame.smoothed, self.smoothing)))
 
     def describe(self) -> str:
         return (

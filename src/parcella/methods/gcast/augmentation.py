@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from parcella.arrays import Floats, Sparse
+from parcella.core.arrays import Floats, Sparse
 from parcella.graphs.operators import degree_normalised, edge_starts
 from parcella.methods.propagation import Operator
 

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from parcella.arrays import Floats, Sparse
-from parcella.fitting.kmeans import kmeans
+from parcella.core.arrays import Floats, Sparse
+from parcella.core.devices import choose_device
+from parcella.core.kmeans import kmeans
+from parcella.core.tissue import Tissue
 from parcella.graphs.operators import (
-    closeness,
     degree_normalised,
+    inverse_distances,
     subgraph,
     undirected,
     with_self_loops,
 )
 from parcella.graphs.tiles import batches
-from parcella.graphs.tissue import Tissue
-from parcella.histology.devices import choose_device
-from parcella.methods.base import Embedding, condensed
+from parcella.methods.base import Embedding, leading_components
 from parcella.methods.gcast.augmentation import Batch
 from parcella.methods.gcast.losses import sharpened, soft_assignment
 from parcella.methods.gcast.network import Network
@@ -72,14 +72,14 @@ def fit(settings: "GCAST", tissue: Tissue, seed: int, device_name: str | None) -
     z = network.embed(torch.as_tensor(features, device=device), whole)
     values = tissue.frames.split((whole(z) if settings.propagated else z).cpu().numpy()).placed()
     history = [row | {"phase": 1} for row in first] + [row | {"phase": 2} for row in second]
-    return Embedding(condensed(values, settings.damping), training=history)
+    return Embedding(leading_components(values, settings.damping), training=history)
 
 
 def positives(graph: Sparse, modalities: list[Floats], spatial: bool) -> Sparse:
     """The sum of A + I and of each modality's symmetrised edge weights with a unit diagonal."""
     total = with_self_loops(graph) * np.float32(spatial)
     for values in modalities:
-        weights = closeness(graph, values)
+        weights = inverse_distances(graph, values)
         total += with_self_loops((weights + weights.T) / 2)
     return total
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from parcella.errors import InputError, require_positive
+from parcella.core.errors import InputError, require_positive
+from parcella.core.tissue import Tissue
 from parcella.features.settings import Features
-from parcella.graphs.tissue import Tissue
 from parcella.histology import ImageSettings
 from parcella.methods.base import Embedding
 from parcella.methods.neural import Neural

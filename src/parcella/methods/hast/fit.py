@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from parcella.arrays import Ints, Sparse, blocks
-from parcella.errors import InputError
+from parcella.core.arrays import Ints, Sparse, blocks
+from parcella.core.devices import choose_device
+from parcella.core.errors import InputError
+from parcella.core.tissue import Frame, Tissue
 from parcella.graphs.hypergraphs import convolution, fuse, incidence, without_loops
 from parcella.graphs.operators import degree_normalised, row_stochastic, subgraph, undirected
 from parcella.graphs.similarity import most_similar
 from parcella.graphs.tiles import batches
-from parcella.graphs.tissue import Frame, Tissue
-from parcella.histology.devices import choose_device
-from parcella.methods.base import Embedding, condensed
+from parcella.methods.base import Embedding, leading_components
 from parcella.methods.hast.network import Graphs, Network
 from parcella.methods.propagation import Operator
 from parcella.methods.training import seeded, standard_input, train
@@ -64,7 +64,7 @@ def fit(settings: "HAST", tissue: Tissue, seed: int, device_name: str | None) ->
         decoded = [network.decoder(z[block]).cpu() for block in blocks(len(z), DECODED_SPOTS)]
     reconstruction = torch.cat(decoded).numpy()
     shares = dict(zip(views, weights.tolist(), strict=True))
-    values = condensed(tissue.frames.split(reconstruction).placed(), settings.damping)
+    values = leading_components(tissue.frames.split(reconstruction).placed(), settings.damping)
     return Embedding(values, reconstruction, history, shares)
 
 

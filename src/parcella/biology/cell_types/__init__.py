@@ -1,0 +1,1 @@
+"""The cells that the domains are made of."""

@@ -1,0 +1,57 @@
+"""The cell types that make up each domain."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from parcella.adapters import inputs
+from parcella.biology.groups import cross_table, row_shares
+from parcella.biology.labelled import Labelled
+from parcella.core.errors import InputError
+
+
+def composition(adata: AnnData, cell_types: str, *, key: str = "domain") -> pd.DataFrame:
+    """Each cell type's `share` of each domain, and its `log2_enrichment` over the whole tissue.
+
+    Parameters
+    ----------
+    cell_types
+        A column of labels in `obs`, or an `obsm` entry with a column per type. Abundances, as
+        cell2location gives them, are summed as they are, so a crowded spot weighs more.
+
+    Examples
+    --------
+    >>> table = parcella.biology.composition(adata, "cell_type")
+    >>> table.pivot(index="domain", columns="cell_type", values="share")
+    """
+    spots = Labelled(adata, key)
+    if cell_types in adata.obs:
+        types = spots.select(pd.Categorical(adata.obs[cell_types])).remove_unused_categories()
+        if types.categories.dtype.kind == "f" and (types.categories % 1).to_numpy().any():
+            raise InputError(f"obs[{cell_types!r}] holds measurements, not cell types.")
+        names, known = types.categories, types.codes >= 0
+        sums = cross_table(spots.labels[known], types.codes[known], (len(spots.names), len(names)))
+    elif cell_types in adata.obsm:
+        amounts = spots.select(inputs.matrix(adata, cell_types))
+        if amounts.min() < 0:
+            raise InputError(f"obsm[{cell_types!r}] has negative values, so it is no proportions.")
+        names = getattr(adata.obsm[cell_types], "columns", pd.RangeIndex(amounts.shape[1]) + 1)
+        sums = pd.DataFrame(amounts, dtype=float).groupby(spots.labels).sum().to_numpy()
+    else:
+        raise InputError(
+            f"There is no {cell_types!r} in obs {list(adata.obs)} or obsm {list(adata.obsm)}."
+        )
+    if not sums.any():
+        raise InputError(f"{cell_types!r} gives no labelled spot a cell type.")
+    shares = row_shares(sums)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        enrichment = np.log2(shares / (sums.sum(axis=0) / sums.sum()))
+    domains, columns = np.indices(sums.shape).reshape(2, -1)
+    return pd.DataFrame(
+        {
+            "domain": spots.named(domains),
+            "cell_type": names.astype(str)[columns],
+            "share": shares.ravel(),
+            "log2_enrichment": enrichment.ravel(),
+        }
+    )

@@ -1,0 +1,1 @@
+"""Gene sets among the domains' markers."""

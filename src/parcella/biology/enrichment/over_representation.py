@@ -1,0 +1,105 @@
+"""Over-representation of gene sets among each domain's markers."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from parcella.biology.enrichment.gene_sets import GeneSets, load_gene_sets
+from parcella.biology.genes import marker_genes
+from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.errors import InputError
+from parcella.core.probabilities import benjamini_hochberg, overlap_chance
+from parcella.core.progress import step
+
+FEWEST_GENES = 2
+
+
+@step("Testing gene sets")
+def enrich(
+    adata: AnnData,
+    gene_sets: GeneSets,
+    *,
+    n_markers: int = 100,
+    markers: pd.DataFrame | None = None,
+    key: str = "domain",
+    layer: str | None = None,
+) -> pd.DataFrame:
+    """Test gene sets among each domain's markers, with the detected genes as background.
+
+    Parameters
+    ----------
+    gene_sets
+        A GMT file, a list of them, a mapping from names to genes, or "human", "mouse" or
+        "zebrafish" for the Gene Ontology, which is downloaded once. Letter case is ignored.
+    n_markers
+        The most markers to take from a domain.
+    markers
+        The whole table of `parcella.markers`, if you have it.
+
+    Returns
+    -------
+    A row per domain and `term` with an `overlap` of two or more, best first, with `set_size`,
+    `n_markers`, `fold_enrichment`, the hypergeometric `pval`, `padj` (Benjamini–Hochberg over
+    all of the domain's sets, listed or not) and the `genes`.
+
+    Examples
+    --------
+    >>> parcella.enrich(adata, gene_sets="human").groupby("domain", observed=True).head(3)
+    """
+    sets = load_gene_sets(gene_sets)
+    markers = marker_genes.markers(adata, key=key, layer=layer) if markers is None else markers
+    measured = markers["gene"][markers["detected_in"] + markers["detected_out"] > 0].unique()
+    background = pd.Index(measured).str.upper().unique()
+    terms, members = _membership(sets, background)
+    set_sizes = np.diff(members.indptr)
+    top = marker_genes.top_markers(markers, n_markers)
+    tables = []
+    for domain in markers["domain"].unique():
+        genes = top["gene"][top["domain"] == domain]
+        genes = genes[~genes.str.upper().duplicated()].to_numpy()
+        hits = members[:, background.get_indexer([gene.upper() for gene in genes])]
+        hits.sort_indices()
+        overlaps = np.diff(hits.indptr)
+        pval = _at_least(overlaps, set_sizes, len(genes), len(background))
+        rows = np.flatnonzero(overlaps >= FEWEST_GENES)
+        rows = rows[np.argsort(pval[rows], kind="stable")]
+        found, starts = genes[hits.indices].tolist(), hits.indptr.tolist()
+        table = {
+            "domain": pd.Series(domain, range(len(rows)), dtype=markers["domain"].dtype),
+            "term": terms[rows],
+            "overlap": overlaps[rows],
+            "set_size": set_sizes[rows],
+            "n_markers": len(genes),
+            "fold_enrichment": overlaps[rows] / set_sizes[rows] / len(genes) * len(background),
+            "pval": pval[rows],
+            "padj": benjamini_hochberg(pval)[rows],
+            "genes": np.array([", ".join(found[starts[i] : starts[i + 1]]) for i in rows], object),
+        }
+        tables.append(pd.DataFrame(table))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _at_least(overlaps: Ints, set_sizes: Ints, n_markers: int, n_genes: int) -> Floats:
+    """The chance of each overlap or a larger one. Thousands of sets share a few hundred sizes."""
+    sizes, which = np.unique(set_sizes, return_inverse=True)
+    most = min(n_markers, sizes[-1])
+    chances = overlap_chance(np.arange(most, -1, -1), sizes[:, None], n_markers, n_genes)
+    return chances.cumsum(axis=1)[which, most - overlaps].clip(max=1)
+
+
+def _membership(sets: dict[str, set[str]], background: pd.Index) -> tuple[np.ndarray, Sparse]:
+    """The terms with enough measured genes, and a terms × genes matrix of ones."""
+    listed = [gene for genes in sets.values() for gene in genes]
+    columns = background.get_indexer(listed)
+    rows = np.repeat(np.arange(len(sets)), [len(genes) for genes in sets.values()])
+    measured = columns >= 0
+    entries = np.ones(measured.sum(), dtype=bool), (rows[measured], columns[measured])
+    members = sparse.csr_array(entries, shape=(len(sets), len(background)))
+    usable = np.flatnonzero(np.diff(members.indptr) >= FEWEST_GENES)
+    if len(usable) == 0:
+        raise InputError(
+            f"No gene set has two of the measured genes: the sets name {sorted(listed[:3])}, "
+            f"the data {list(background[:3])}."
+        )
+    return np.array(list(sets), dtype=object)[usable], members[usable]

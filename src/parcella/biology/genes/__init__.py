@@ -1,0 +1,1 @@
+"""The genes that mark domains or vary in space."""

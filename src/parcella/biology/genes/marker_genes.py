@@ -1,0 +1,131 @@
+"""Genes that set a domain apart from the rest, or from chosen others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import special
+
+from parcella.biology.genes.ranks import RankSums, rank_sums
+from parcella.biology.labelled import Labelled
+from parcella.core.arrays import Floats, Ints
+from parcella.core.errors import InputError
+from parcella.core.probabilities import benjamini_hochberg
+from parcella.graphs.neighbours import rows_by_group
+
+SIGNIFICANT = 0.05
+LEAST_LOG2_FOLD_CHANGE = 0.25
+FEWEST_SPOTS_IN_SECTION = 5
+
+
+def markers(
+    adata: AnnData,
+    domain: str | int | None = None,
+    *,
+    against: str | int | Sequence[str | int] | None = None,
+    key: str = "domain",
+    layer: str | None = None,
+) -> pd.DataFrame:
+    """Test every gene with Wilcoxon's rank-sum test, corrected for ties.
+
+    Parameters
+    ----------
+    domain
+        The domain to test; by default each in turn.
+    against
+        The domain or domains to compare with; by default all others.
+
+    Returns
+    -------
+    A row per domain and gene, highest `score` (z) first, with `auc`, `log2_fold_change`, the
+    detection rates `detected_in` and `detected_out`, `pval`, and `padj` (Benjamini–Hochberg
+    within the domain). With several sections, `sections_held` counts those of the
+    `sections_tested` in which the gene alone has p < 0.05 in the same direction.
+
+    Examples
+    --------
+    >>> parcella.markers(adata).groupby("domain", observed=True).head(5)
+    >>> parcella.markers(adata, "3", against=["2", "4"])
+    """
+    spots = Labelled(adata, key, layer)
+    every: Ints = np.arange(len(spots.names))
+    tested: list[int] = every.tolist() if domain is None else [spots.code(domain)]
+    if against is None:
+        groupings, places = [every], [(0, code) for code in tested]
+    else:
+        others = [spots.code(name) for name in np.atleast_1d(np.array(against, dtype=object))]
+        tested = [code for code in tested if code not in others]
+        groupings = [versus(code, others, len(every)) for code in tested]
+        places = [(i, 0) for i in range(len(tested))]
+    if len(every) == 1 or len(tested) == 0 or groupings[0].max() == 0:
+        raise InputError("Markers need a domain to test and another one to compare it with.")
+    results = rank_sums(spots.values, spots.labels, groupings)
+    columns = [statistics(results[i], group) for i, group in places]
+    if len(spots.sections.categories) > 1:
+        for column in columns:
+            column["sections_held"] = np.zeros(len(spots.genes), dtype=int)
+            column["sections_tested"] = np.zeros(len(spots.genes), dtype=int)
+        for rows in rows_by_group(spots.sections.codes):
+            results = rank_sums(spots.values[rows], spots.labels[rows], groupings)
+            for column, (i, group) in zip(columns, places, strict=True):
+                _count_section(column, results[i], group)
+    return tidy(spots, tested, columns)
+
+
+def top_markers(markers: pd.DataFrame, n: int = 10) -> pd.DataFrame:
+    """Each domain's n best rows with `padj` < 0.05 and a log2 fold change of 0.25 or more.
+
+    Examples
+    --------
+    >>> parcella.biology.top_markers(parcella.markers(adata), 3)
+    """
+    raised = (markers["score"] > 0) & (markers["log2_fold_change"] >= LEAST_LOG2_FOLD_CHANGE)
+    good = markers[raised & (markers["padj"] < SIGNIFICANT)]
+    return good.groupby("domain", observed=True).head(n).reset_index(drop=True)
+
+
+def versus(code: int, others: Sequence[int] | Ints, n_domains: int) -> Ints:
+    """The grouping with one domain as group 0 and the others as group 1."""
+    grouping = np.full(n_domains, -1)
+    grouping[list(others)], grouping[code] = 1, 0
+    return grouping
+
+
+def statistics(ranks: RankSums, group: int) -> dict[str, Floats]:
+    """The marker columns of one group against the others. The fold change is scanpy's."""
+    n_in = ranks.sizes[group]
+    n_out = ranks.sizes.sum() - n_in
+    mean_in = ranks.sums[group] / n_in
+    mean_out = (ranks.sums.sum(axis=0) - ranks.sums[group]) / n_out
+    score = ranks.z[group]
+    pval = 2 * special.ndtr(-np.abs(score))
+    return {
+        "score": score,
+        "auc": 0.5 + ranks.excess[group] / (n_in * n_out),
+        "log2_fold_change": np.log2((np.expm1(mean_in) + 1e-9) / (np.expm1(mean_out) + 1e-9)),
+        "detected_in": ranks.detected[group] / n_in,
+        "detected_out": (ranks.detected.sum(axis=0) - ranks.detected[group]) / n_out,
+        "pval": pval,
+        "padj": benjamini_hochberg(pval),
+    }
+
+
+def tidy(spots: Labelled, tested: list[int], columns: list[dict[str, Floats]]) -> pd.DataFrame:
+    """One table from each tested domain's columns, best genes first."""
+    orders = [np.argsort(-column["score"], kind="stable") for column in columns]
+    table = {
+        "domain": spots.named(np.repeat(tested, len(spots.genes))),
+        "gene": spots.genes[np.concatenate(orders)],
+    }
+    for name in columns[0]:
+        table[name] = np.concatenate([c[name][o] for c, o in zip(columns, orders, strict=True)])
+    return pd.DataFrame(table)
+
+
+def _count_section(column: dict[str, Floats], ranks: RankSums, group: int) -> None:
+    size = ranks.sizes[group, 0]
+    if min(size, ranks.sizes.sum() - size) >= FEWEST_SPOTS_IN_SECTION:
+        critical = special.ndtri(1 - SIGNIFICANT / 2)
+        column["sections_held"] += ranks.z[group] * np.sign(column["score"]) > critical
+        column["sections_tested"] += 1

@@ -1,0 +1,1 @@
+"""The domains as places: sizes, neighbours, boundaries and masks."""

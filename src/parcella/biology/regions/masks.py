@@ -1,0 +1,65 @@
+"""Spots to leave out, from regions drawn in QuPath."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import shapely
+from anndata import AnnData
+
+from parcella.adapters import inputs
+from parcella.core.arrays import Mask
+from parcella.core.errors import InputError
+from parcella.io.exports.by_section import one_section, to_pixels
+from parcella.io.files import naming
+
+
+def polygon_mask(
+    adata: AnnData,
+    path: str | Path,
+    section: str | None = None,
+    *,
+    library_key: str | None = None,
+    spatial_key: str = "spatial",
+) -> Mask:
+    """True for the spots to keep: those outside every region of a GeoJSON file.
+
+    The regions are in pixels of the full-resolution image, as QuPath exports them, or in the units
+    of the coordinates if there is no image. With several sections, name the one drawn on.
+
+    Examples
+    --------
+    >>> adata.obs["keep"] = parcella.biology.polygon_mask(adata, "folds.geojson")
+    >>> parcella.find_domains(adata, mask="keep")
+    """
+    sections = inputs.sections(adata, library_key)
+    with naming(path):
+        section = one_section(list(sections.categories), section)
+    rows = np.flatnonzero(sections == section)
+    x, y = to_pixels(adata, section, inputs.coordinates(adata, spatial_key)[rows]).T
+    regions = _regions(Path(path))
+    shapely.prepare(regions)
+    covered = shapely.intersects_xy(regions, x, y)
+    if not covered.any():
+        spans = np.round([regions.bounds, (x.min(), y.min(), x.max(), y.max())]).tolist()
+        raise InputError(
+            f"The regions of {path} cover no spot: they span {spans[0]} and the spots {spans[1]}. "
+            "Draw them on the full-resolution image."
+        )
+    keep = np.ones(adata.n_obs, dtype=bool)
+    keep[rows[covered]] = False
+    return keep
+
+
+def _regions(path: Path) -> shapely.Geometry:
+    try:
+        content = json.loads(path.read_bytes())
+        # QuPath writes a feature collection, a bare list of features, or a single feature.
+        items = content if isinstance(content, list) else content.get("features", [content])
+        shapes = shapely.from_geojson([json.dumps(item.get("geometry", item)) for item in items])
+    except (OSError, ValueError, TypeError, AttributeError, shapely.GEOSException) as error:
+        raise InputError(f"{path} cannot be read as GeoJSON: {error}") from error
+    areas = [shapely.make_valid(shape) for shape in shapes if shapely.get_dimensions(shape) == 2]
+    if not areas:
+        raise InputError(f"{path} holds no polygon.")
+    return shapely.union_all(areas)

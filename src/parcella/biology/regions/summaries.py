@@ -1,0 +1,120 @@
+"""Each domain's size, neighbours and likeness to the others."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from parcella.biology.genes import marker_genes
+from parcella.biology.groups import cross_table, group_sums, row_shares
+from parcella.biology.labelled import Labelled
+from parcella.core.arrays import Floats, Ints
+from parcella.core.errors import InputError
+
+TOP_MARKERS = 5
+LEAST_BORDER_SHARE = 0.05
+
+
+def summary(
+    adata: AnnData,
+    *,
+    markers: pd.DataFrame | None = None,
+    key: str = "domain",
+    layer: str | None = None,
+) -> pd.DataFrame:
+    """A row per domain: `n_spots`, `share`, mean `confidence`, the domains that it `touches`,
+    its `top_markers` and the `most_similar` domain.
+
+    Pass the table of `parcella.markers` as `markers` if you have it. The last two columns are
+    empty where there is one domain or there are no counts.
+
+    Examples
+    --------
+    >>> parcella.biology.summary(adata)
+    """
+    spots = Labelled(adata, key, layer)
+    names, sizes = np.array(spots.names, dtype=object), spots.sizes
+    table = pd.DataFrame({"domain": spots.named(np.arange(len(names))), "n_spots": sizes})
+    table["share"] = sizes / sizes.sum()
+    if (column := f"{key}_confidence") in adata.obs:
+        confidence = spots.select(adata.obs[column].to_numpy(float))
+        table["confidence"] = np.bincount(spots.labels, confidence) / sizes
+    table["top_markers"] = ""
+    table["touches"] = [", ".join(names[codes]) for codes in touching(border_shares(spots))]
+    table["most_similar"] = ""
+    try:
+        markers = marker_genes.markers(adata, key=key, layer=layer) if markers is None else markers
+        likeness = _correlations(spots)
+    except InputError as error:
+        logging.getLogger("parcella").info("The summary has no markers. %s", error)
+        return table
+    top = marker_genes.top_markers(markers, TOP_MARKERS)
+    table["top_markers"] = [", ".join(top["gene"][top["domain"] == name]) for name in names]
+    np.fill_diagonal(likeness, -np.inf)
+    table["most_similar"] = names[likeness.argmax(axis=1)]
+    return table
+
+
+def contacts(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
+    """Domains × domains: the share of a row's border that it has with each column.
+
+    Examples
+    --------
+    >>> parcella.biology.contacts(adata).loc["3"].nlargest(2)
+    """
+    spots = Labelled(adata, key)
+    return _by_domain(border_shares(spots), spots)
+
+
+def similarity(adata: AnnData, *, key: str = "domain", layer: str | None = None) -> pd.DataFrame:
+    """Domains × domains: the correlation of their departures from the average domain's expression.
+
+    Examples
+    --------
+    >>> parcella.biology.similarity(adata).loc["2", "3"]
+    """
+    spots = Labelled(adata, key, layer)
+    return _by_domain(_correlations(spots), spots)
+
+
+def shares(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
+    """Sections × domains: each domain's share of a section's labelled spots.
+
+    Examples
+    --------
+    >>> parcella.biology.shares(adata).plot.bar(stacked=True)
+    """
+    spots = Labelled(adata, key)
+    sections = pd.Index(spots.sections.categories, name="section")
+    table = cross_table(spots.sections.codes, spots.labels, (len(sections), len(spots.names)))
+    return pd.DataFrame(row_shares(table), index=sections, columns=spots.names)
+
+
+def border_shares(spots: Labelled) -> Floats:
+    """The graph's edges between each two domains, as shares of all that leave the row's domain."""
+    starts = np.repeat(spots.labels, np.diff(spots.graph.indptr))
+    edges = cross_table(starts, spots.labels[spots.graph.indices], (len(spots.names),) * 2)
+    np.fill_diagonal(edges, 0)
+    return row_shares(edges + edges.T)
+
+
+def touching(borders: Floats) -> list[Ints]:
+    """Each domain's neighbours, longest border first. A few stray spots make no border."""
+    least = np.minimum(LEAST_BORDER_SHARE, borders.max(axis=1, keepdims=True))
+    counts = ((borders >= least) & (borders > 0)).sum(axis=1)
+    return [np.argsort(-row, kind="stable")[:n] for row, n in zip(borders, counts, strict=True)]
+
+
+def _correlations(spots: Labelled) -> Floats:
+    profiles = group_sums(spots.values, spots.labels, len(spots.names)) / spots.sizes[:, None]
+    profiles -= profiles.mean(axis=0)
+    profiles -= profiles.mean(axis=1, keepdims=True)
+    profiles /= np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-30
+    correlations = profiles @ profiles.T
+    np.fill_diagonal(correlations, 1)
+    return correlations
+
+
+def _by_domain(square: Floats, spots: Labelled) -> pd.DataFrame:
+    return pd.DataFrame(square, index=pd.Index(spots.names, name="domain"), columns=spots.names)

@@ -1,0 +1,88 @@
+"""The tables that explain the domains. One that cannot be made is left out, with the reason."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+import parcella
+from parcella import biology
+from parcella.adapters.stored import Stored
+from parcella.cli.plan import Plan
+from parcella.core.errors import InputError
+from parcella.core.progress import step
+
+log = logging.getLogger("parcella")
+
+TABLES = (
+    *("scores", "summary", "markers", "spatial_genes", "domain_spatial_genes", "terms"),
+    *("quality", "shares", "composition", "boundary_genes", "comparison", "share_comparison"),
+)
+
+
+@dataclass
+class Explanation:
+    """`tables` are named as their files are; `notes` say what is missing and why."""
+
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    spot_quality: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, sentence: str) -> None:
+        self.notes.append(sentence)
+        log.info("%s", sentence)
+
+    @contextmanager
+    def part(self, name: str) -> Iterator[None]:
+        with step(name):
+            try:
+                yield
+            except InputError as error:
+                self.note(f"{name}: left out. {error}")
+
+
+def explain(adata: AnnData, plan: Plan) -> Explanation:
+    result = Explanation()
+    tables = result.tables
+    if plan.truth:
+        with step("Scores"):
+            tables["scores"] = parcella.evaluate(adata, truth=plan.truth)
+    with result.part("Gene tables"):
+        tables["markers"] = parcella.markers(adata)
+    if (markers := tables.get("markers")) is not None:
+        with result.part("Spatial genes"):
+            both = biology.spatial_gene_tables(adata)
+            tables["spatial_genes"], tables["domain_spatial_genes"] = both
+        with result.part("Enrichment"):
+            if plan.gene_sets is None:
+                raise InputError("Give --gene-sets FILE.gmt, or --organism for Gene Ontology.")
+            tables["terms"] = parcella.enrich(adata, gene_sets=plan.gene_sets, markers=markers)
+        with result.part("Summary"):
+            tables["summary"] = biology.summary(adata, markers=markers)
+            result.spot_quality = biology.quality(adata)
+            tables["quality"] = biology.domain_quality(adata, quality=result.spot_quality)
+    if len(Stored(adata).sections.categories) > 1:
+        tables["shares"] = biology.shares(adata)
+    if plan.cell_types:
+        with result.part("Cell types"):
+            tables["composition"] = biology.composition(adata, plan.cell_types)
+    if plan.boundary:
+        with result.part("Boundary"):
+            adata.obs["boundary_distance"] = biology.boundary_distance(adata, plan.boundary)
+            tables["boundary_genes"] = biology.boundary_genes(adata, plan.boundary)
+    if plan.condition:
+        design: dict[str, Any] = {
+            "condition": plan.condition,
+            "replicate": plan.replicate,
+            "reference": plan.reference,
+        }
+        with result.part("Comparison of conditions"):
+            tables["share_comparison"] = biology.compare_shares(adata, **design)
+            tables["comparison"] = parcella.compare(adata, **design)
+            for domain, reason in tables["comparison"].attrs["skipped"].items():
+                result.note(f"Domain {domain} was not compared: {reason}")
+    return result

@@ -1,0 +1,134 @@
+"""Values by spot and gene that are worked on a block of spots at a time, in memory or on disk."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from parcella.core.arrays import Ints, Mask, Sparse, blocks
+from parcella.core.threads import thread_count, threaded
+
+BLOCK_VALUES = 1 << 21
+BLOCK_SPOTS = 1 << 15
+PROBED_RUNS, RUN_SPOTS = 16, 256
+
+Result = TypeVar("Result")
+Step = Callable[[Sparse], Sparse]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Ascending rows of a matrix, or of a function that reads a range of rows from disk."""
+
+    source: Sparse | Callable[[slice], Sparse]
+    rows: Ints
+    values_per_spot: float
+    steps: tuple[Step, ...] = ()
+
+    def pieces(self) -> list["Part"]:
+        size = int(np.clip(BLOCK_VALUES / max(self.values_per_spot, 1), 1, BLOCK_SPOTS))
+        places = self.rows if callable(self.source) else np.arange(len(self.rows))
+        cuts = np.flatnonzero(np.diff(places // size)) + 1
+        return [replace(self, rows=rows) for rows in np.split(self.rows, cuts)]
+
+    def read(self) -> Sparse:
+        block = self._stored()
+        for step in self.steps:
+            block = step(block)
+        return block
+
+    def _stored(self) -> Sparse:
+        first, last = int(self.rows[0]), int(self.rows[-1])
+        if callable(self.source):
+            block = self.source(slice(first, last + 1))
+            return block if block.shape[0] == len(self.rows) else block[self.rows - first]
+        return self.source if len(self.rows) == self.source.shape[0] else self.source[self.rows]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the part's own rows go to a worker."""
+        if callable(self.source):
+            return Part, (self.source, self.rows, self.values_per_spot, self.steps)
+        return Part, (self._stored(), np.arange(len(self.rows)), self.values_per_spot, self.steps)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Selecting rows and adding steps reads nothing. Do not write to the blocks that it gives."""
+
+    parts: Sequence[Part]
+    n_genes: int
+
+    @classmethod
+    def of(cls, values: Sparse) -> "Matrix":
+        n_spots, n_genes = values.shape
+        return cls([Part(values, np.arange(n_spots), values.nnz / max(n_spots, 1))], n_genes)
+
+    @classmethod
+    def stack(cls, matrices: Sequence["Matrix"]) -> "Matrix":
+        return cls([part for matrix in matrices for part in matrix.parts], matrices[0].n_genes)
+
+    def __len__(self) -> int:
+        return sum(len(part.rows) for part in self.parts)
+
+    @property
+    def on_disk(self) -> bool:
+        return any(callable(part.source) for part in self.parts)
+
+    @property
+    def n_values(self) -> float:
+        """About how many are stored."""
+        return sum(part.values_per_spot * len(part.rows) for part in self.parts)
+
+    def __getitem__(self, rows: Ints | Mask) -> "Matrix":
+        """The spots of a mask, or of row numbers in ascending order."""
+        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
+        if len(numbers) == len(self):
+            return self
+        starts = np.cumsum([0, *(len(part.rows) for part in self.parts)])
+        chosen = np.split(numbers, np.searchsorted(numbers, starts[1:-1]))
+        parts = zip(self.parts, chosen, starts, strict=False)
+        kept = [
+            replace(part, rows=part.rows[own - start]) for part, own, start in parts if len(own)
+        ]
+        return replace(self, parts=kept)
+
+    def then(self, step: Step, n_genes: int | None = None) -> "Matrix":
+        """After a step that treats each spot by itself, and may leave another number of genes."""
+        parts = [replace(part, steps=(*part.steps, step)) for part in self.parts]
+        return Matrix(parts, self.n_genes if n_genes is None else n_genes)
+
+    def genes(self, columns: Ints) -> "Matrix":
+        return self.then(itemgetter((slice(None), columns)), len(columns))
+
+    def map(self, function: Callable[..., Result], *by_spot: np.ndarray) -> Iterator[Result]:
+        """The function of each block in turn, and of the same rows of the arrays."""
+        pieces = [piece for part in self.parts for piece in part.pieces()]
+        starts = np.cumsum([0, *(len(piece.rows) for piece in pieces)])
+
+        def apply(index: int) -> Result:
+            rows = slice(starts[index], starts[index + 1])
+            return function(pieces[index].read(), *(array[rows] for array in by_spot))
+
+        for wave in blocks(len(pieces), 4 * thread_count()):
+            yield from threaded(apply, range(len(pieces))[wave])
+
+    def by_spot(self, function: Callable[[Sparse], np.ndarray]) -> np.ndarray:
+        return np.concatenate(list(self.map(function)))
+
+    def read(self) -> Sparse:
+        """All of it, in memory."""
+        if len(self.parts) == 1 and not self.on_disk and not self.parts[0].steps:
+            return self.parts[0].read()
+        first, *others = self.map(lambda block: block)
+        return sparse.vstack([first, *others], format="csr") if others else first
+
+    def probe(self) -> Sparse:
+        """What to judge the values by: all that are in memory, or runs of spots from all over."""
+        if not self.on_disk:
+            return self.read()
+        runs = np.linspace(0, len(self), PROBED_RUNS, endpoint=False, dtype=int)
+        rows = np.unique(runs[:, None] + np.arange(RUN_SPOTS))
+        return self[rows[rows < len(self)]].read()

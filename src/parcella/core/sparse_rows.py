@@ -1,0 +1,23 @@
+"""Sums and scalings of the rows of a sparse matrix."""
+
+import numpy as np
+from scipy import sparse
+
+from parcella.core.arrays import Floats, Sparse
+
+
+def row_totals(matrix: Sparse) -> Floats:
+    """The sum of each row."""
+    return matrix @ np.ones(matrix.shape[1], dtype=matrix.dtype)
+
+
+def with_values(matrix: Sparse, values: Floats) -> Sparse:
+    """A matrix with the same stored positions and other values; the indices are shared."""
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def scale_rows(matrix: Sparse, factors: Floats) -> Sparse:
+    """Each row times its factor."""
+    values = np.repeat(factors.astype(matrix.dtype), np.diff(matrix.indptr))
+    values *= matrix.data
+    return with_values(matrix, values)

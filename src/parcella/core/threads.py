@@ -1,0 +1,70 @@
+"""Work on several cores, with results that do not depend on how many there are."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from parcella.core.arrays import blocks
+
+MOST_THREADS = 8
+BLOCK_SPOTS = 1 << 14
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_thread = threading.local()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def thread_count() -> int:
+    """As many as NumPy may use, so that `OMP_NUM_THREADS` and a job's share of cores hold."""
+    allowed = [library["num_threads"] for library in _blas().info()]
+    return min(MOST_THREADS, max(allowed, default=os.cpu_count() or 1))
+
+
+def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The function of each item. Each runs on one core: BLAS rounds otherwise on several."""
+    if getattr(_thread, "pooled", False):
+        return list(map(function, items))
+    threads = min(thread_count(), len(items))
+    with _blas().limit(limits=1):
+        if threads < 2:
+            return list(map(function, items))
+        with ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "pooled", 1)) as pool:
+            return list(pool.map(function, items))
+
+
+def by_spot(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """A row-wise function of the arrays, in blocks that keep its temporaries in the cache."""
+    first, *others = blocks(len(arrays[0]), BLOCK_SPOTS)
+    start = function(*(array[first] for array in arrays))
+    if not others:
+        return start
+    result = np.empty((len(arrays[0]), *start.shape[1:]), start.dtype)
+    result[first] = start
+
+    def fill(block: slice) -> None:
+        result[block] = function(*(array[block] for array in arrays))
+
+    threaded(fill, others)
+    return result
+
+
+def over_spots(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """The sum, in float64, of a function of blocks of the arrays' rows."""
+    parts = threaded(
+        lambda block: function(*(array[block] for array in arrays)),
+        blocks(len(arrays[0]), BLOCK_SPOTS),
+    )
+    return sum(parts, np.zeros(parts[0].shape))

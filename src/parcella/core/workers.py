@@ -1,0 +1,73 @@
+"""A Dask cluster, as the place where each section's work runs."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from parcella.core.errors import InputError
+from parcella.core.threads import threaded
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CONNECTION_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: "Client"
+
+    def submit(self, function: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:
+        import dask
+
+        # Dask advises scattering large arguments, but those are lost with their worker. The
+        # arguments of a task stay with the scheduler, which can then run it again.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return [self.client.submit(parcella_step, function, *c, pure=False) for c in calls]
+
+    def gather(self, futures: Sequence[Any]) -> list[Any]:
+        from distributed import KilledWorker
+
+        try:
+            return self.client.gather(list(futures))
+        except KilledWorker as error:
+            raise InputError(
+                "Several workers died on the same section. Give each worker more memory."
+            ) from error
+
+
+def parcella_step(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Rounds as a local run does. The name is what Dask's dashboard shows."""
+    return threaded(lambda call: function(*call), [arguments])[0]
+
+
+@contextmanager
+def connected(client: "Client | str | None") -> Iterator[Cluster | None]:
+    """The cluster of a client or at a scheduler's address, once it has a worker that fits."""
+    if client is None:
+        yield None
+        return
+    if find_spec("distributed") is None:
+        raise InputError("A cluster needs Dask: pip install distributed.")
+    from distributed import Client
+
+    with ExitStack() as cleanup:
+        if isinstance(client, str):
+            try:
+                opened = Client(client, timeout=CONNECTION_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise InputError(f"No Dask scheduler answers at {client!r}.") from error
+            client = cleanup.enter_context(opened)
+        if not isinstance(client, Client):
+            raise InputError(f"client must be a distributed.Client or an address, not {client!r}.")
+        if not client.nthreads():
+            logging.getLogger("parcella").warning("Waiting for a Dask worker.")
+            client.wait_for_workers(1)
+        for worker, release in client.run(version, "parcella", on_error="return").items():
+            if release != version("parcella"):
+                raise InputError(f"The worker {worker} lacks Parcella {version('parcella')}.")
+        yield Cluster(client)

@@ -1,1 +1,0 @@
-"""k-means and Gaussian mixtures, which training, integration and clustering all use."""

@@ -1,0 +1,1 @@
+"""Results as files, for viewers, R and spreadsheets."""

@@ -1,0 +1,81 @@
+"""An output folder that gains a run's files all together, and never loses anyone else's."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from parcella.core.errors import InputError
+from parcella.io.exports.writing import writing_to
+from parcella.io.files import read_json
+
+MANIFEST = ".parcella-files.json"
+
+
+@contextmanager
+def output_folder(folder: Path, patterns: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder whose files replace the earlier run's when the block succeeds.
+
+    A file is Parcella's only while it has the checksum that the manifest recorded. Any other
+    file that matches one of `patterns` stops the run at once, before its work is spent.
+    """
+    with ExitStack() as cleanup:
+        with writing_to(folder):
+            for parent in reversed([folder, *folder.parents]):
+                if not parent.exists():
+                    parent.mkdir()
+                    cleanup.callback(_remove_if_empty, parent)
+            scratch = cleanup.enter_context(TemporaryDirectory(prefix=".parcella-", dir=folder))
+            drafts, earlier = Path(scratch, "drafts"), Path(scratch, "earlier")
+            drafts.mkdir()
+            earlier.mkdir()
+            _refuse_foreign(folder, (file.name for p in patterns for file in folder.glob(p)))
+        yield drafts
+        with writing_to(folder):
+            checksums = {file.name: _checksum(file) for file in sorted(drafts.iterdir())}
+            own = _refuse_foreign(folder, checksums)
+            (drafts / MANIFEST).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
+            _move_all(
+                [(folder / name, earlier / name) for name in own]
+                + [(drafts / name, folder / name) for name in [MANIFEST, *checksums]]
+            )
+
+
+def _refuse_foreign(folder: Path, names: Iterable[str]) -> list[str]:
+    """The names of Parcella's own files, the manifest last, if `names` are free or among them."""
+    own = []
+    if (folder / MANIFEST).exists():
+        recorded = read_json(folder / MANIFEST)
+        files = [file for file in folder.iterdir() if file.name in recorded and file.is_file()]
+        own = [file.name for file in files if _checksum(file) == recorded[file.name]]
+        own.append(MANIFEST)
+    for name in names:
+        if name not in own and ((folder / name).exists() or (folder / name).is_symlink()):
+            raise InputError(
+                f"{folder / name}: Parcella did not write this file, or it was edited since, so "
+                "it is not replaced. Move it, or choose another output folder."
+            )
+    return own
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    try:
+        for source, target in moves:
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if target.exists() and not source.exists():
+                target.rename(source)
+        raise
+
+
+def _checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,68 @@
+"""Write an AnnData whose counts may be larger than memory."""
+
+from pathlib import Path
+from typing import Any
+
+import h5py
+import pandas as pd
+from anndata import AnnData
+from anndata.io import sparse_dataset, write_elem
+from scipy import sparse
+
+from parcella.adapters.inputs import layer_names
+from parcella.adapters.matrices import as_matrix, is_on_disk, rows_of
+from parcella.core.arrays import blocks
+from parcella.core.progress import step
+from parcella.io.exports.writing import whole_file
+
+COPIED_VALUES = 1 << 23
+CHUNK_VALUES = 1 << 16
+
+
+def write_h5ad(adata: AnnData, path: str | Path) -> None:
+    """Write an `.h5ad` whole or not at all. Counts on disk are copied a block at a time.
+
+    Examples
+    --------
+    >>> adata = parcella.read("atlas.h5ad", stream=True)
+    >>> parcella.find_domains(adata)
+    >>> parcella.io.write_h5ad(adata, "result.h5ad")
+    """
+    matrices = {("/layers", name): adata.layers[name] for name in layer_names(adata)}
+    matrices["/", "X"] = adata.X
+    parts = {part: dict(getattr(adata, part)) for part in ("obsm", "varm", "obsp", "varp", "uns")}
+    rest = AnnData(obs=_savable(adata.obs), var=_savable(adata.var), **parts)
+    with step(f"Writing {Path(path).name}"), whole_file(path) as draft:
+        rest.write_h5ad(draft)
+        with h5py.File(draft, "r+") as file:
+            if adata.raw is not None:
+                write_elem(file, "raw", {"var": adata.raw.var, "varm": dict(adata.raw.varm)})
+                file["raw"].attrs["encoding-type"] = "raw"
+                matrices["/raw", "X"] = adata.raw.X
+            for (group, name), matrix in matrices.items():
+                if is_on_disk(matrix):
+                    _copy(matrix, file.require_group(group), name)
+                elif matrix is not None:
+                    write_elem(file.require_group(group), name, matrix)
+
+
+def _savable(table: pd.DataFrame) -> pd.DataFrame:
+    """anndata refuses an index that has the name of a column."""
+    table = table.copy(deep=False)
+    table.index = table.index.rename(None) if table.index.name in table else table.index
+    return table
+
+
+def _copy(stored: Any, group: h5py.Group, name: str) -> None:
+    start = rows_of(stored, slice(1))
+    if sparse.issparse(start):
+        growing = {"indptr_dtype": "int64", "chunks": (CHUNK_VALUES,)}
+        write_elem(group, name, start.tocsr()[:0], dataset_kwargs=growing)
+        per_spot = as_matrix(stored, name).n_values / stored.shape[0]
+        for block in blocks(stored.shape[0], int(COPIED_VALUES / max(per_spot, 1)) + 1):
+            sparse_dataset(group[name]).append(rows_of(stored, block).tocsr())
+        return
+    array = group.create_dataset(name, stored.shape, start.dtype)
+    array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+    for block in blocks(stored.shape[0], COPIED_VALUES // stored.shape[1] + 1):
+        array[block] = rows_of(stored, block)

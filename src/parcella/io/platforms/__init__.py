@@ -1,0 +1,1 @@
+"""A reader for the output of each instrument."""

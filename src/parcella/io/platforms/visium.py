@@ -1,0 +1,95 @@
+"""Space Ranger's output for Visium, and the parts that Visium HD shares with it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from parcella.io.assemble import Positions, assemble, entry_of
+from parcella.io.files import TABLE_SUFFIX, ends_in, read_json, reading, seekable
+from parcella.io.platforms import tenx
+from parcella.io.section_files import SectionFiles
+from parcella.io.tables import text
+from parcella.io.tables.columns import Columns, read_columns, read_rows
+
+COUNTS = rf"(filtered|raw)_feature_bc_matrix{tenx.MATRIX_FILE}|matrix\.mtx"
+COLUMNS = ["barcode", "in_tissue", "array_row", "array_col"]
+COLUMNS += ["pxl_row_in_fullres", "pxl_col_in_fullres"]
+# Spots are 100 µm apart on a hexagonal grid whose columns are numbered in half steps.
+MICRONS_PER_COLUMN_AND_ROW = np.array([50, 50 * np.sqrt(3)])
+
+
+def read_visium(sample: SectionFiles) -> AnnData:
+    """Spots or bins, with their images. A raw matrix is cut down to the tissue."""
+    counts_file = sample.need(
+        "filtered_feature_bc_matrix.h5",
+        r"filtered_feature_bc_matrix\.h5",
+        rf"filtered_feature_bc_matrix{tenx.MATRIX_FILE}",
+        r"raw_feature_bc_matrix\.h5",
+        COUNTS,
+    )
+    table = _read_positions(
+        sample.need(
+            "spatial/tissue_positions.csv, the table of positions,",
+            r"tissue_positions\.parquet",
+            rf"tissue_positions{TABLE_SUFFIX}",
+            rf"tissue_positions_list{TABLE_SUFFIX}",
+        )
+    )
+    pixels = np.column_stack([table.numbers(f"pxl_{axis}_in_fullres") for axis in ("col", "row")])
+    scales = read_scales(sample)
+    is_hd = "bin_size_um" in scales or ends_in(table.path, ".parquet")
+    if not is_hd and (spread := pixels.var(axis=0).sum()) > 0:
+        grid = np.column_stack([table.numbers("array_col"), table.numbers("array_row")])
+        microns = grid * MICRONS_PER_COLUMN_AND_ROW
+        scales["microns_per_pixel"] = float(np.sqrt(microns.var(axis=0).sum() / spread))
+    filtered = "filtered" in counts_file.relative_to(sample.folder).as_posix().lower()
+    positions = Positions(
+        table.path,
+        table.text("barcode"),
+        pixels,
+        table.others("barcode", *COLUMNS[-2:]),
+        in_tissue=(table.numbers("in_tissue") > 0) | filtered,
+        # Archives often keep only the tissue's rows, and a cut Parquet file cannot be opened.
+        partial=is_hd or (not filtered and bool(table.numbers("in_tissue").all())),
+    )
+    platform = "Visium HD" if is_hd else "Visium"
+    adata = assemble(tenx.read_matrix(counts_file), positions, platform, **scales)
+    entry_of(adata)["images"] = read_images(sample, scales)
+    return adata
+
+
+def read_scales(sample: SectionFiles) -> dict[str, Any]:
+    path = sample.find(r"scalefactors(_json)?\.json")
+    scales = read_json(path) if path else {}
+    return {name: value for name, value in scales.items() if isinstance(value, int | float)}
+
+
+def read_images(sample: SectionFiles, scales: dict[str, Any]) -> dict[str, np.ndarray]:
+    """The downscaled images that have a scale factor, as 8-bit RGB."""
+    from PIL import Image
+
+    images = {}
+    for size in "hires", "lowres":
+        pattern = rf"tissue_{size}_image\.(png|jpe?g)"
+        path = sample.find(pattern)
+        # Visium HD links each bin's images to those in `outs`, and archives lose the links.
+        if path is None and sample.folder.parent.name == "binned_outputs":
+            path = SectionFiles.of(sample.folder.parents[1]).find(pattern)
+        if path and f"tissue_{size}_scalef" in scales:
+            with reading(path), Image.open(seekable(path)) as image:
+                images[size] = np.asarray(image.convert("RGB"))
+    return images
+
+
+def _read_positions(path: Path) -> Columns:
+    def is_header(keys: set[str]) -> bool:
+        return keys >= set(map(text.key, COLUMNS))
+
+    if not ends_in(path, ".parquet") and not text.find_header(path, is_header):
+        line = next(line for line in text.first_lines(path) if line.strip())
+        separator = max(text.SEPARATORS, key=line.count)
+        if len(cells := text.cells(line, separator)) == len(COLUMNS) and cells[1] in ("0", "1"):
+            return read_rows(text.Layout(path, separator, COLUMNS, skipped=0))
+    return read_columns(path, is_header, ", ".join(COLUMNS))

@@ -1,0 +1,1 @@
+"""Objects that other analysis tools saved."""

@@ -1,0 +1,1 @@
+"""Tables as people and pipelines save them: counts, coordinates and sample sheets."""

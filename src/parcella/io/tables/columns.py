@@ -1,0 +1,118 @@
+"""A table with named columns and a row for each spot, from Parquet or text."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from parcella.core.arrays import Floats
+from parcella.core.errors import InputError
+from parcella.io.files import ends_in, open_bytes, reading, seekable
+from parcella.io.tables import text
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Columns are asked for by any spelling of their name; see `text.key`."""
+
+    path: Path
+    columns: dict[str, pa.Array]
+    separator: str = ","
+
+    def name(self, *spellings: str) -> str | None:
+        """The file's name for the first of these columns that it has."""
+        names = {text.key(name): name for name in reversed(self.columns)}
+        return next((names[key] for key in map(text.key, spellings) if key in names), None)
+
+    def text(self, name: str) -> pa.Array:
+        return self._column(name).cast(pa.string())
+
+    def numbers(self, name: str) -> Floats:
+        column = self._column(name)
+
+        def where(row: int) -> str:
+            return f"{self.path}: column {name!r}, row {row + 1} of the data,"
+
+        if column.type == pa.string():
+            return text.numbers(column.fill_null(""), self.separator, where)
+        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+    def others(self, *used: str) -> pd.DataFrame:
+        """The remaining named columns, as numbers or categories."""
+        keys = {"", *map(text.key, used)}
+        names = [name for name in self.columns if text.key(name) not in keys]
+        # HDF5 takes a slash in a name for a group.
+        return pd.DataFrame({name.replace("/", "_"): self._typed(name) for name in names})
+
+    def _column(self, name: str) -> pa.Array:
+        if (found := name if name in self.columns else self.name(name)) is None:
+            raise InputError(f"{self.path}: there is no column {name!r}.")
+        return self.columns[found]
+
+    def _typed(self, name: str) -> np.ndarray | pd.Series:
+        column = self.columns[name]
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            return column.to_numpy(zero_copy_only=False)
+        column = self.text(name)
+        column = pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column)
+        for kind in pa.int64(), pa.float64():
+            with suppress(pa.ArrowInvalid):
+                column[:100].cast(kind)  # failing on a whole column of words is slow
+                return column.cast(kind).to_numpy(zero_copy_only=False)
+        return column.dictionary_encode().to_pandas()
+
+
+def read_columns(path: Path, is_header: Callable[[set[str]], bool], expected: str) -> Columns:
+    """Read a table whose header `is_header` knows; `expected` describes it for the error."""
+    if ends_in(path, ".parquet"):
+        from pyarrow import parquet
+
+        with reading(path):
+            table = parquet.ParquetFile(seekable(path)).read()
+        if is_header(set(map(text.key, table.column_names))):
+            return Columns(path, {n: table[n].combine_chunks() for n in table.column_names})
+    elif layout := text.find_header(path, is_header):
+        return read_rows(layout)
+    raise InputError(f"{path}: there is no header with {expected}.")
+
+
+def read_rows(layout: text.Layout) -> Columns:
+    """Every column as text, so that long ids keep their digits."""
+    path, separator = layout.path, layout.separator
+    body = [line for line in text.first_lines(path)[layout.skipped :] if line.strip()]
+    if not body:
+        raise InputError(f"{path}: there are no rows under the header.")
+    if all(len(text.cells(line, separator)) == len(layout.header) + 1 for line in body):
+        unnamed_last = all(line.rstrip("\n ").endswith(separator) for line in body)
+        # R gives its row names no heading.
+        header = [*layout.header, ""] if unnamed_last else ["", *layout.header]
+        layout = replace(layout, header=header)
+    names = [f"{position}" for position in range(len(layout.header))]
+    with reading(path), open_bytes(path) as stream:
+        table = pa.csv.read_csv(
+            stream,
+            pa.csv.ReadOptions(skip_rows=layout.skipped, column_names=names),
+            pa.csv.ParseOptions(delimiter=separator, invalid_row_handler=_skip_if_blank),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    columns = [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns]
+    filled = [pc.not_equal(column, "") for column in columns]
+    rows = reduce(pc.or_, filled)
+    named: dict[str, pa.Array] = {}
+    for name, column, used in zip(layout.header, columns, filled, strict=True):
+        if name and name in named:
+            raise InputError(f"{path}: the column {name!r} is there twice.")
+        if name or pc.any(used).as_py():
+            named.setdefault(name, column.filter(rows))
+    return Columns(path, named, separator)
+
+
+def _skip_if_blank(row: "pa.csv.InvalidRow") -> str:
+    return "error" if row.text.strip(text.SEPARATORS) else "skip"

@@ -1,0 +1,128 @@
+"""A dense table of counts in text, read block by block into a sparse matrix."""
+
+import re
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from parcella.core.arrays import Sparse
+from parcella.core.errors import InputError
+from parcella.io.files import open_text, reading
+from parcella.io.limits import check_size
+from parcella.io.tables import text
+
+BLOCK_CHARACTERS = 1 << 20
+BLOCKS_AT_ONCE = 3
+QUOTED_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class CountTable:
+    """`labels` holds the columns of text by their key; `columns` names those of `values`."""
+
+    values: Sparse
+    labels: dict[str, pa.Array]
+    columns: list[str]
+
+
+def read_count_table(path: Path, label_keys: Collection[str] = ()) -> CountTable:
+    """The first column, and any whose key is in `label_keys`, name the rows."""
+    layout = _layout(path)
+    keys = list(map(text.key, layout.header if label_keys else layout.header[:1]))
+    is_label = np.zeros(len(layout.header), dtype=bool)
+    is_label[[0, *(i for i, key in enumerate(keys) if key in label_keys)]] = True
+    parsing = []
+    with reading(path), ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
+        for lines in _blocks(layout):
+            parsing.append(pool.submit(_parse, lines, layout, is_label))
+            if len(parsing) > BLOCKS_AT_ONCE:
+                parsing[-1 - BLOCKS_AT_ONCE].result()
+        blocks = [block.result() for block in parsing]
+    if not blocks:
+        raise InputError(f"{path}: there are no rows under the header.")
+    values = sparse.vstack([values for values, _ in blocks], format="csr")
+    check_size(path, max(values.shape), min(values.shape), values.nnz)
+    labels = {
+        keys[column]: pa.concat_arrays([labels[i] for _, labels in blocks])
+        for i, column in reversed(list(enumerate(np.flatnonzero(is_label))))
+    }
+    columns = [name for name, label in zip(layout.header, is_label, strict=True) if not label]
+    return CountTable(values, dict(reversed(labels.items())), columns)
+
+
+def _layout(path: Path) -> text.Layout:
+    """The header is the first line that is about as wide as the widest."""
+    lines = text.first_lines(path)
+    uses = {mark: sum(line.count(mark) for line in lines[1:]) for mark in text.SEPARATORS[:-1]}
+    separator = max(uses, key=uses.__getitem__)
+    if uses[separator] < sum(bool(line.strip()) for line in lines) / 2:
+        separator = " "
+    lines = [_protect_quoted(line.rstrip(separator + " \n"), separator) for line in lines]
+    widths = [line.count(separator) for line in lines]
+    top = next(number for number, width in enumerate(widths) if 2 * width >= max(widths))
+    header = [n.replace(QUOTED_SEPARATOR, separator) for n in text.cells(lines[top], separator)]
+    if len(set(header)) < len(header) and all(re.match(text.NUMBER, n) for n in header[1:]):
+        raise InputError(f"{path}: there is no header that names the columns.")
+    layout = text.Layout(path, separator, header, top + 1)
+    # R gives its row names no heading.
+    unnamed_first = {width for width in widths[top + 1 :] if width} == {len(header)}
+    return replace(layout, header=["", *header]) if unnamed_first else layout
+
+
+def _blocks(layout: text.Layout) -> Iterator[list[str]]:
+    separator, width = layout.separator, len(layout.header)
+    with open_text(layout.path) as file:
+        list(islice(file, layout.skipped))
+        while block := file.readlines(BLOCK_CHARACTERS):
+            lines = [kept for line in block if (kept := line.rstrip(separator + " \n"))]
+            for i in [i for i, line in enumerate(lines) if line.count(separator) + 1 != width]:
+                lines[i] = _protect_quoted(lines[i], separator)
+                if (found := lines[i].count(separator) + 1) != width:
+                    raise InputError(
+                        f"{layout.path}: the row {lines[i].split(separator)[0][:40]!r} has {found} "
+                        f"cells and the header has {width}. The file may be truncated."
+                    )
+            if lines:
+                yield lines
+
+
+def _protect_quoted(line: str, separator: str) -> str:
+    pieces = line.split('"')
+    pieces[1::2] = [piece.replace(separator, QUOTED_SEPARATOR) for piece in pieces[1::2]]
+    return '"'.join(pieces)
+
+
+def _parse(
+    lines: list[str], layout: text.Layout, is_label: np.ndarray
+) -> tuple[Sparse, list[pa.Array]]:
+    """Most cells are zero, and comparing their text costs far less than parsing it."""
+    cells = pc.split_pattern(pa.array(lines), layout.separator).flatten()
+    width = len(is_label)
+
+    def take(positions: np.ndarray) -> pa.Array:
+        return pc.replace_substring(cells.take(positions), QUOTED_SEPARATOR, layout.separator)
+
+    zero = "0.0" if "0.0" + layout.separator in lines[0] else "0"
+    filled = pc.not_equal(cells, zero).to_numpy(zero_copy_only=False).reshape(-1, width)
+    filled[:, is_label] = False
+    positions = np.flatnonzero(filled)
+    rows, columns = np.divmod(positions.astype(np.int32), np.int32(width))
+
+    def where(i: int) -> str:
+        row = cells[int(rows[i]) * width].as_py().strip('"')
+        return f"{layout.path}: row {row!r}, column {layout.header[columns[i]]!r}"
+
+    data = text.numbers(take(positions), layout.separator, where).astype(np.float32)
+    indices = (np.cumsum(~is_label, dtype=np.int32) - 1)[columns]
+    starts = np.searchsorted(rows, np.arange(len(lines) + 1)).astype(np.int32)
+    values = sparse.csr_array((data, indices, starts), shape=(len(lines), (~is_label).sum()))
+    values.eliminate_zeros()
+    labels = [take(np.arange(first, len(cells), width)) for first in np.flatnonzero(is_label)]
+    return values, [pc.utf8_trim(label, ' "\xa0') for label in labels]

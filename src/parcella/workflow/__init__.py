@@ -1,1 +1,0 @@
-"""What `parcella run` does between reading its input and leaving a folder of results."""

@@ -1,0 +1,138 @@
+"""A real scheduler and two worker processes on loopback, started as the manual says."""
+
+import json
+import pickle
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pandas as pd
+import pytest
+from distributed import Client
+
+import parcella
+from parcella import InputError
+from parcella.cli import main
+from parcella.core import workers
+from parcella.datasets import Section, simulate_cohort
+
+
+@pytest.fixture(scope="module")
+def machines(tmp_path_factory):
+    """The client, and each worker's process by its name."""
+    folder = tmp_path_factory.mktemp("dask")
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    common += ["--scheduler-file", folder / "scheduler.json"]
+    with ExitStack() as cleanup:
+
+        def start(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, *common]
+            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            cleanup.enter_context(process)
+            cleanup.callback(process.kill)
+            return process
+
+        start("scheduler", "--port", "0")
+        alone = "--no-nanny", "--nthreads", "1"
+        workers = {name: start("worker", "--name", name, *alone) for name in ("one", "two")}
+        client = Client(scheduler_file=str(folder / "scheduler.json"), set_as_default=False)
+        cleanup.enter_context(client).wait_for_workers(2, timeout=60)
+        yield client, workers, json.loads((folder / "scheduler.json").read_text())["address"]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sections")
+    adata = simulate_cohort([Section(400 + 50 * i) for i in range(4)], n_genes=600, effect=0.5)
+    for name, rows in adata.obs.groupby("section", observed=True).indices.items():
+        adata[rows].copy().write_h5ad(folder / f"{name}.h5ad")
+    return sorted(folder.iterdir())
+
+
+def assert_same(one, other):
+    pd.testing.assert_frame_equal(one.obs, other.obs, check_exact=True)
+    assert (one.obsm["X_domain"] == other.obsm["X_domain"]).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_domains": None},
+        {"integrate": False, "clusterer": "leiden", "views": "proportions"},
+        {"use_rep": "proportions", "stitch": True},
+        {"method": parcella.HAST(epochs=5, refinement="vote")},
+        {"method": parcella.GCAST(epochs=5, dec_epochs=2)},
+    ],
+)
+def test_workers_give_the_result_of_a_local_run(machines, files, options):
+    local, remote = parcella.read(files), parcella.read(files)
+    parcella.find_domains(local, **{"n_domains": 6} | options)
+    parcella.find_domains(remote, client=machines[0], **{"n_domains": 6} | options)
+    assert_same(local, remote)
+
+
+def test_counts_in_files_are_read_by_the_workers_and_never_sent(machines, files, monkeypatch):
+    local, remote = parcella.read(files), parcella.read(files, stream=True)
+    submit, sent = Client.submit, []
+
+    def weighed(client, *arguments, **options):
+        sent.append(len(pickle.dumps([a for a in arguments if not callable(a)])))
+        return submit(client, *arguments, **options)
+
+    monkeypatch.setattr(Client, "submit", weighed)
+    parcella.find_domains(remote, 6, client=machines[0])
+    parcella.find_domains(local, 6)
+    assert_same(local, remote)
+    assert sum(sent) < local.X.data.nbytes
+
+
+def test_the_commands_take_a_scheduler(machines, files, tmp_path):
+    for name, more in ("local", []), ("remote", ["--scheduler", machines[2]]):
+        inputs, out = list(map(str, files[:2])), tmp_path / name
+        assert main(["run", *inputs, "--domains", "6", "--out", str(out), *more]) == 0
+        model, new = str(out / "model.parcella"), str(files[2])
+        assert main(["predict", model, new, "--out", str(out / "new"), *more]) == 0
+    for file in "domains.csv", "new/domains.csv":
+        assert (tmp_path / "local" / file).read_text() == (tmp_path / "remote" / file).read_text()
+
+
+def test_a_workers_error_and_another_release_are_named(machines, files, monkeypatch):
+    adata = parcella.read(files, stream=True)
+    moved = files[0].rename(files[0].with_suffix(".moved"))
+    with pytest.raises(InputError, match=files[0].name):
+        parcella.find_domains(adata, 6, client=machines[0])
+    moved.rename(files[0])
+    monkeypatch.setattr(Client, "run", lambda *_, **__: {"tcp://worker": "0.0.1"})
+    with pytest.raises(InputError, match="lacks Parcella"):
+        parcella.find_domains(adata, 6, client=machines[0])
+
+
+def test_a_worker_that_is_killed_partway_changes_nothing(machines, files, monkeypatch):
+    """Last, since it leaves one worker."""
+    client, workers, _ = machines
+    local, remote = parcella.read(files), parcella.read(files, stream=True)
+    gather, rounds, lost = workers.Cluster.gather, [], []
+
+    def fatal(self, futures):
+        rounds.append(futures)
+        if len(rounds) == 20:
+            address, held = max(client.has_what().items(), key=lambda pair: len(pair[1]))
+            workers[client.scheduler_info()["workers"][address]["name"]].kill()
+            lost.extend(held)
+        return gather(self, futures)
+
+    monkeypatch.setattr(workers.Cluster, "gather", fatal)
+    parcella.find_domains(remote, 6, client=client)
+    parcella.find_domains(local, 6)
+    assert lost
+    assert len(client.nthreads()) == 1
+    assert_same(local, remote)
+
+
+def test_an_address_without_a_scheduler_is_named(layered, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECTION_SECONDS", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            parcella.find_domains(layered, client=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
