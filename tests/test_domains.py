@@ -66,6 +66,30 @@ def test_a_change_of_input_is_never_answered_from_the_stored_embedding(layered, 
     assert not np.array_equal(before, layered.obsm["X_domain"])
 
 
+@pytest.mark.parametrize("key", ["X_domain", "domain_features"])
+def test_an_edited_embedding_is_computed_again(layered, key):
+    fresh = parcella.find_domains(layered, 4, copy=True)
+    edited = fresh.copy()
+    edited.obsm[key] = edited.obsm[key][::-1].copy()
+    parcella.find_domains(edited, 4)
+    assert_equal(edited, fresh)
+
+
+def test_a_method_of_ones_own_never_gets_the_embedding_of_another(layered):
+    class Unsmoothed(parcella.Adaptive):
+        def embed(self, tissue, *, seed, device):
+            return parcella.Embedding(tissue.frames.split(tissue.features))
+
+    parcella.find_domains(layered, 4)
+    parcella.find_domains(layered, 4, method=Unsmoothed())
+    np.testing.assert_array_equal(layered.obsm["X_domain"], layered.obsm["domain_features"])
+    parcella.find_domains(layered, 4)
+    assert (
+        layered.obsm["X_domain"].shape != layered.obsm["domain_features"].shape
+        or (layered.obsm["X_domain"] != layered.obsm["domain_features"]).any()
+    )
+
+
 @each_method
 def test_empty_spots_repeated_coordinates_a_small_panel_and_3d_run(ari, method):
     adata = simulate(n_spots=600, n_genes=33, n_domains=3, effect=2)

@@ -19,6 +19,8 @@ from .io.reader import read as read
 from .methods import GCAST as GCAST
 from .methods import HAST as HAST
 from .methods import Adaptive as Adaptive
+from .methods import Embedding as Embedding
+from .methods import Method as Method
 from .metrics.evaluation import evaluate as evaluate
 from .model.model import Model as Model
 from .model.model import fit as fit

@@ -1,27 +1,22 @@
 """find_domains: the steps from counts to labels, in order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from anndata import AnnData
 
-from parcella.adapters import inputs
-from parcella.adapters.entries import overlaid_libraries
-from parcella.adapters.intake import assemble, checked_seed, fingerprint, kept_rows, measured_values
-from parcella.adapters.results import Results, plain
-from parcella.adapters.spatial_data import spatial_table
-from parcella.adapters.views import gather_views, report_views
+from parcella.adapters.intake import take_in
+from parcella.adapters.results import Results
+from parcella.adapters.schema import Keys, Params, Record, Source, plain
 from parcella.clustering.labelling import label
 from parcella.clustering.number import requested_numbers
-from parcella.core.arrays import Floats
-from parcella.core.errors import InputError
+from parcella.core.errors import checked_seed
 from parcella.core.progress import step
 from parcella.core.study import Study
 from parcella.core.tissue import Tissue
 from parcella.core.workers import connected
 from parcella.integration.joint_space import describe, joint_tissue
-from parcella.methods import Embedding, Method, settings_for
+from parcella.methods import METHODS, Embedding, Method, settings_for
 from parcella.methods.base import Clusterer
 
 if TYPE_CHECKING:
@@ -39,10 +34,12 @@ def find_domains(
     key_added: str = "domain",
     layer: str | None = None,
     use_rep: str | None = None,
+    values: str | None = None,
     spatial_key: str = "spatial",
     table_key: str | None = None,
     mask: str | None = None,
     library_key: str | None = None,
+    batch_key: str | None = None,
     stitch: bool = False,
     integrate: bool = True,
     image: bool | None = None,
@@ -94,71 +91,43 @@ def find_domains(
     >>> parcella.find_domains(adata)
     >>> parcella.find_domains(adata, [7, 5, 9], method="hast", library_key="slide")
     """
-    adata, points, library_key = _table(adata, spatial_key, table_key, library_key)
-    adata = adata.to_memory(copy=True) if copy else adata
+    source = Source(
+        layer=layer,
+        use_rep=use_rep,
+        values=values,
+        spatial_key=spatial_key,
+        mask=mask,
+        library_key=library_key,
+        batch_key=batch_key,
+        stitch=stitch,
+    )
     settings, seed = settings_for(method), checked_seed(random_state)
-    clustering = replace(
-        settings,
-        clusterer=clusterer or settings.clusterer,
-        refinement=settings.refinement if refine else "none",
-    )
-    rows, sections = kept_rows(adata, mask), inputs.sections(adata, library_key)
-    numbers = requested_numbers(n_domains, len(rows))
-    values = measured_values(adata, layer, use_rep)
-    unmoved = inputs.unmoved_key(adata, spatial_key, stitch)
-    in_image = points if unmoved == spatial_key else inputs.coordinates(adata, unmoved)
-    further, reasons, encoded = gather_views(
-        adata, settings, image, views, sections, in_image, seed, device
-    )
-    params = {
-        "method": settings.name,
-        "settings": settings,
-        "n_domains_chosen": not numbers,
-        "clusterer": clustering.clusterer,
-        "refine": clustering.refinement != "none",
-        "layer": layer,
-        "use_rep": use_rep,
-        "spatial_key": spatial_key,
-        "mask": mask,
-        "library_key": library_key,
-        "stitch": stitch,
-        "integrate": integrate,
-        "random_state": seed,
-    }
+    clustering = settings.with_clustering(clusterer, refine)
+    # The code of a user's own method may have changed since it last ran, so it always runs.
+    recipe = [settings.name, plain(settings), integrate, seed, device]
+    reusable = type(settings) in METHODS.values()
     with connected(client) as cluster:
-        study = assemble(values, points, sections, further, rows, stitch=stitch, cluster=cluster)
-        results = Results(adata, key_added, study)
-        digest = fingerprint(study, plain(settings), integrate, seed, device)
-        tissue, embedding = results.recall(digest) or _embed(
-            study, settings, integrate, seed, device
+        intake = take_in(adata, source, table_key=table_key, copy=copy, cluster=cluster)
+        numbers = requested_numbers(n_domains, len(intake.study.rows))
+        intake = intake.with_views(settings, image, views, seed, device)
+        results = Results(intake, Keys.of(key_added), recipe if reusable else None)
+        tissue, embedding = results.recall() or _embed(
+            intake.study, settings, integrate, seed, device
         )
         labellings, evidence = label(embedding.values, tissue, numbers, clustering, seed)
-        record = {
-            "params": params | {"n_domains": next(iter(labellings))},
-            "evidence": evidence,
-            "views": report_views(reasons, unused=further.keys() - tissue.views.keys()),
-            "fingerprint": digest,
-            "description": f"{describe(tissue, settings.features)} {settings.describe()}",
-        }
+        params = Params(
+            method=settings.name,
+            settings=plain(settings),
+            n_domains_chosen=not numbers,
+            clusterer=clustering.clusterer,
+            refine=clustering.refinement != "none",
+            integrate=integrate,
+            random_state=seed,
+        )
+        description = f"{describe(tissue, settings.features)} {settings.describe()}"
+        record = Record(params=params, evidence=evidence, description=description)
         results.write(tissue, embedding, labellings, record)
-    if encoded:
-        encoded.store(adata)
-    if spatial_key not in adata.obsm:
-        adata.obsm[spatial_key] = points
-    return adata if copy else None
-
-
-def _table(
-    data: "AnnData | SpatialData", spatial_key: str, table_key: str | None, library_key: str | None
-) -> tuple[AnnData, Floats, str | None]:
-    """The AnnData, its coordinates, and the column that names its sections."""
-    if isinstance(data, AnnData):
-        adata, points, region_key = data, inputs.coordinates(data, spatial_key), None
-    elif hasattr(data, "tables"):
-        adata, points, region_key = spatial_table(data, table_key)
-    else:
-        raise InputError(f"Expected an AnnData or a SpatialData, not {type(data).__name__}.")
-    return adata, points, library_key or region_key or overlaid_libraries(adata, points)
+    return intake.adata if copy else None
 
 
 def _embed(

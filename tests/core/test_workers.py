@@ -15,6 +15,7 @@ import parcella
 from parcella import InputError
 from parcella.cli import main
 from parcella.core import workers
+from parcella.core.workers import Cluster
 from parcella.datasets import Section, simulate_cohort
 
 
@@ -112,7 +113,7 @@ def test_a_worker_that_is_killed_partway_changes_nothing(machines, files, monkey
     """Last, since it leaves one worker."""
     client, workers, _ = machines
     local, remote = parcella.read(files), parcella.read(files, stream=True)
-    gather, rounds, lost = workers.Cluster.gather, [], []
+    gather, rounds, lost = Cluster.gather, [], []
 
     def fatal(self, futures):
         rounds.append(futures)
@@ -122,7 +123,7 @@ def test_a_worker_that_is_killed_partway_changes_nothing(machines, files, monkey
             lost.extend(held)
         return gather(self, futures)
 
-    monkeypatch.setattr(workers.Cluster, "gather", fatal)
+    monkeypatch.setattr(Cluster, "gather", fatal)
     parcella.find_domains(remote, 6, client=client)
     parcella.find_domains(local, 6)
     assert lost

@@ -76,17 +76,3 @@ def test_a_section_without_counts_is_refused_by_name():
     adata.X = adata.X.toarray() * (np.arange(200) < 100)[:, None]
     with pytest.raises(parcella.InputError, match="section 'S2' have no counts"):
         parcella.find_domains(adata, 4)
-
-
-@pytest.mark.parametrize(("batch_effect", "one_slide"), [(0, False), (0, True), (1, False)])
-def test_sections_side_by_side_stay_uncorrected_only_if_their_tissue_differs(
-    ari, batch_effect, one_slide
-):
-    lacking = [[f"Layer {n}" for n in pair if one_slide] for pair in ("34", "14", "12")]
-    adata = cohort(
-        *(Section(400, missing=gone) for gone in lacking), batch_effect=batch_effect, donor_effect=0
-    )
-    adata.obsm["spatial"][:, 0] += 1e4 * adata.obs["section"].cat.codes
-    parcella.find_domains(adata, 4)
-    assert adata.uns["domain"]["one_slide"] == one_slide
-    assert ari(adata) > 0.9

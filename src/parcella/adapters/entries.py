@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters.inputs import SECTION_KEY
+from parcella.adapters.schema import SECTION_KEY
 from parcella.core.arrays import Floats
 from parcella.graphs.neighbours import rows_by_group
 from parcella.integration.slides import lie_apart

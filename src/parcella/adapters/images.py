@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.schema import IMAGE_KEY, IMAGE_RECORD
 from parcella.adapters.section_images import SectionImage, encoding_digest, section_images
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
@@ -22,9 +23,6 @@ from parcella.histology.usefulness import RESOLVING_PIXELS, shows_tissue
 if TYPE_CHECKING:
     import torch
 
-IMAGE_KEY = "X_image"
-#: `uns[RECORD_KEY][obsm key]` holds the settings and fingerprint of the features stored there.
-RECORD_KEY = "image_features"
 NO_IMAGE = "there is no image with a scale factor in uns['spatial']"
 
 
@@ -39,7 +37,7 @@ class Encoded:
     def store(self, adata: AnnData, key: str = IMAGE_KEY) -> None:
         if self.record is not None:
             adata.obsm[key] = self.features
-            adata.uns[RECORD_KEY] = {**adata.uns.get(RECORD_KEY, {}), key: self.record}
+            adata.uns[IMAGE_RECORD] = {**adata.uns.get(IMAGE_RECORD, {}), key: self.record}
 
 
 def image_features(
@@ -182,7 +180,7 @@ def _encode(
 
 def _own_record(adata: AnnData, key: str) -> dict[str, Any]:
     """The record of `obsm[key]`; empty if Parcella did not make what is there now."""
-    record = adata.uns.get(RECORD_KEY, {}).get(key, {}) if key in adata.obsm else {}
+    record = adata.uns.get(IMAGE_RECORD, {}).get(key, {}) if key in adata.obsm else {}
     # A subset has another checksum, and is still Parcella's.
     whole = record.get("n_spots") == adata.n_obs
     return {} if whole and record["checksum"] != _checksum(inputs.matrix(adata, key)) else record

@@ -8,12 +8,12 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters.matrices import as_matrix
+from parcella.adapters.schema import SECTION_KEY
 from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.features.values import as_counts
 
-SECTION_KEY = "section"
 SINGLE_SECTION = "section"
 
 

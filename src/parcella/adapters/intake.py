@@ -1,14 +1,22 @@
-"""The arrays that `find_domains` works on, taken from an AnnData and checked."""
+"""From the user's data to a checked study, in one step."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
-from importlib.metadata import version
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.batches import batches_of
+from parcella.adapters.entries import overlaid_libraries
+from parcella.adapters.images import Encoded
+from parcella.adapters.schema import READ_INFERRED, Source
+from parcella.adapters.spatial_data import spatial_table
+from parcella.adapters.views import gather_views
 from parcella.core.arrays import Floats, Ints, is_identity
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
@@ -18,14 +26,94 @@ from parcella.core.study import Study
 from parcella.core.threads import threaded
 from parcella.core.workers import Cluster
 from parcella.graphs.neighbours import rows_by_group
+from parcella.methods import Method
+
+if TYPE_CHECKING:
+    from spatialdata import SpatialData
 
 FEWEST_SPOTS = 3
 
 
-def checked_seed(random_state: object) -> int:
-    if not isinstance(random_state, int | np.integer) or not 0 <= random_state < 2**32:
-        raise InputError(f"random_state must be a whole number from 0, not {random_state!r}.")
-    return int(random_state)
+@dataclass(frozen=True)
+class Intake:
+    """A study, and the AnnData that its results go to. That is unchanged until `store`."""
+
+    adata: AnnData
+    #: With the columns that were inferred filled in.
+    source: Source
+    study: Study
+    #: Of every row of `adata`.
+    points: Floats
+    sections: pd.Categorical
+    #: A sentence on each thing that was inferred about the data.
+    inferred: Sequence[str]
+    view_reasons: Mapping[str, str] = field(default_factory=dict)
+    image_features: Encoded | None = None
+
+    def with_views(
+        self,
+        method: Method,
+        image: bool | None,
+        keys: str | Sequence[str],
+        seed: int,
+        device: str | None,
+    ) -> "Intake":
+        """With the tissue image and the further measurements that the method is to see."""
+        source, study = self.source, self.study
+        unmoved = inputs.unmoved_key(self.adata, source.spatial_key, source.stitch)
+        moved = unmoved != source.spatial_key
+        in_image = inputs.coordinates(self.adata, unmoved) if moved else self.points
+        views, reasons, encoded = gather_views(
+            self.adata, method, image, keys, self.sections, in_image, seed, device
+        )
+        views = {name: _taken(view, study.rows) for name, view in views.items()}
+        digest = repr([study.digest, _digest(views.values()), *views])
+        study = replace(study, views=views, digest=digest)
+        return replace(self, study=study, view_reasons=reasons, image_features=encoded)
+
+    def store(self) -> None:
+        """Keep what was computed on the way in."""
+        if self.image_features:
+            self.image_features.store(self.adata)
+        if self.source.spatial_key not in self.adata.obsm:
+            self.adata.obsm[self.source.spatial_key] = self.points
+
+
+def take_in(
+    data: "AnnData | SpatialData",
+    source: Source,
+    *,
+    table_key: str | None = None,
+    copy: bool = False,
+    cluster: Cluster | None = None,
+) -> Intake:
+    """Check the data, and gather the spots that the mask keeps, frame by frame."""
+    adata, points, library_key = _table(data, source.spatial_key, table_key, source.library_key)
+    adata = adata.to_memory(copy=True) if copy else adata
+    rows, sections = kept_rows(adata, source.mask), inputs.sections(adata, library_key)
+    batch_key, batches, inferred = batches_of(adata, source.batch_key, sections)
+    values = measured_values(adata, source.layer, source.use_rep)
+    study = _study(
+        values, points, sections, batches, framed(rows, sections, source.stitch), cluster
+    )
+    for sentence in inferred:
+        logging.getLogger("parcella").info("%s", sentence)
+    source = replace(source, library_key=library_key, batch_key=batch_key)
+    inferred = [*adata.uns.get(READ_INFERRED, ()), *inferred]
+    return Intake(adata, source, study, points, sections, inferred)
+
+
+def _table(
+    data: "AnnData | SpatialData", spatial_key: str, table_key: str | None, library_key: str | None
+) -> tuple[AnnData, Floats, str | None]:
+    """The AnnData, its coordinates, and the column that names its sections."""
+    if isinstance(data, AnnData):
+        adata, points, region_key = data, inputs.coordinates(data, spatial_key), None
+    elif hasattr(data, "tables"):
+        adata, points, region_key = spatial_table(data, table_key)
+    else:
+        raise InputError(f"Expected an AnnData or a SpatialData, not {type(data).__name__}.")
+    return adata, points, library_key or region_key or overlaid_libraries(adata, points)
 
 
 def kept_rows(adata: AnnData, mask: str | None) -> Ints:
@@ -61,18 +149,14 @@ def measured_values(adata: AnnData, layer: str | None, use_rep: str | None) -> M
         return inputs.expression(adata, layer).read().toarray()
 
 
-def assemble(
+def _study(
     values: Matrix | Floats,
     points: Floats,
     sections: pd.Categorical,
-    views: Mapping[str, Floats],
-    rows: Ints,
-    *,
-    stitch: bool,
+    batches: pd.Categorical,
+    frames: list[Ints],
     cluster: Cluster | None,
 ) -> Study:
-    """The study of the kept rows."""
-    frames = framed(rows, sections, stitch)
     names = [f" of section {sections[frame[0]]!r}" if frames[1:] else "" for frame in frames]
     places = Shards.of([_taken(points, frame) for frame in frames], cluster)
     for which, own in zip(names, places.parts, strict=True):
@@ -89,19 +173,16 @@ def assemble(
     else:
         measured = _taken(values, rows)
         digests = [_digest([measured])]
-    codes, views = sections.codes[rows], {name: _taken(view, rows) for name, view in views.items()}
-    digests.append(_digest([*places.parts, codes, *views.values()]))
-    return Study(measured, places, codes, views, rows, repr([*digests, *views]))
+    codes, batches = sections.codes[rows], batches[rows].remove_unused_categories()
+    digests.append(_digest([*places.parts, codes, batches.codes]))
+    return Study(
+        measured, places, codes, batches.codes, list(batches.categories), rows, repr(digests)
+    )
 
 
 def framed(rows: Ints, sections: pd.Categorical, stitch: bool) -> list[Ints]:
     """The given rows of each frame."""
     return [rows] if stitch else [rows[own] for own in rows_by_group(sections.codes[rows])]
-
-
-def fingerprint(study: Study, *settings: object) -> str:
-    """Equal for two runs only if they would compute the same embedding."""
-    return hashlib.sha256(repr([version("parcella"), study.digest, *settings]).encode()).hexdigest()
 
 
 def _taken(values: Floats, rows: Ints) -> Floats:

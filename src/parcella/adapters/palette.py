@@ -14,7 +14,7 @@ from parcella.core.errors import InputError
 def stored_colours(stored: Stored) -> list[str]:
     """A "#rrggbb" for each of `stored.labels.categories`: the stored ones where they fit."""
     labels, column = stored.labels, pd.Categorical(stored.adata.obs[stored.key])
-    by_name = _by_name(stored.adata.uns.get(f"{stored.key}_colors"), column.categories)
+    by_name = _by_name(stored.adata.uns.get(stored.keys.colours), column.categories)
     kept = {
         code: _hexadecimal(by_name[name])
         for code, name in enumerate(labels.categories)

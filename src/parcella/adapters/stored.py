@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.schema import Keys, Params, Record
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
@@ -27,14 +28,16 @@ class Stored:
             raise InputError(f"There is no obs[{self.key!r}]: run parcella.find_domains first.")
 
     @property
-    def record(self) -> dict[str, Any]:
-        """`uns[key]`: settings, versions, evidence and training curves."""
-        record = self.adata.uns.get(self.key)
-        return record if isinstance(record, dict) else {}
+    def keys(self) -> Keys:
+        return Keys.of(self.key)
 
     @property
-    def params(self) -> dict[str, Any]:
-        return self.record.get("params", {})
+    def record(self) -> Record:
+        return Record.of(self.adata.uns.get(self.key))
+
+    @property
+    def params(self) -> Params:
+        return self.record.params
 
     @property
     def labels(self) -> pd.Categorical:
@@ -44,21 +47,26 @@ class Stored:
 
     @property
     def sections(self) -> pd.Categorical:
-        return inputs.sections(self.adata, self.params.get("library_key"))
+        return inputs.sections(self.adata, self.params.library_key)
 
     @property
     def coordinates(self) -> Floats:
-        return inputs.coordinates(self.adata, self.params.get("spatial_key", "spatial"))
+        return inputs.coordinates(self.adata, self.params.spatial_key)
 
     @property
     def unmoved_coordinates(self) -> Floats:
         """Where the spots lie in their section's image."""
-        key, stitch = self.params.get("spatial_key", "spatial"), bool(self.params.get("stitch"))
+        key, stitch = self.params.spatial_key, bool(self.params.stitch)
         return inputs.coordinates(self.adata, inputs.unmoved_key(self.adata, key, stitch))
 
     @property
     def embedding(self) -> Floats:
-        return inputs.matrix(self.adata, f"X_{self.key}")
+        return inputs.matrix(self.adata, self.keys.embedding)
+
+    def amend(self, **entries: Any) -> None:
+        """Set entries of the record. Those that this release does not know are kept."""
+        earlier = self.adata.uns.get(self.key)
+        self.adata.uns[self.key] = (earlier if isinstance(earlier, dict) else {}) | entries
 
     def counts(self, layer: str | None = None) -> Matrix:
-        return inputs.counts(self.adata, layer or self.params.get("layer"))
+        return inputs.counts(self.adata, layer or self.params.layer)

@@ -8,7 +8,8 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.entries import section_entries
-from parcella.adapters.images import IMAGE_KEY, Encoded, encoded_view
+from parcella.adapters.images import Encoded, encoded_view
+from parcella.adapters.schema import IMAGE_KEY
 from parcella.core.arrays import Floats
 from parcella.methods import Method
 

@@ -54,7 +54,7 @@ class Draft:
             raise InputError(
                 f"Domain {domain!r} can be split into 2 to {most} parts, not {n_parts!r}."
             )
-        seed = int(self.stored.params.get("random_state", 0))
+        seed = int(self.stored.params.random_state)
         points = self.stored.embedding[rows]
         # k-means parts two merged annotated domains more accurately than the mixtures do.
         parts = by_size(
@@ -79,11 +79,11 @@ class Draft:
         if len(kept) < len(names):
             sections = stored.sections.codes
             colours = domain_colours(stored.coordinates, self.labels.codes, sections, keep=kept)
-        edits = pd.concat([stored.record.get("edits"), pd.DataFrame(self.edits, columns=COLUMNS)])
+        edits = pd.concat([stored.record.edits, pd.DataFrame(self.edits, columns=COLUMNS)])
         stored.adata.obs[stored.key] = self.labels
-        stored.adata.uns[f"{stored.key}_colors"] = colours
+        stored.adata.uns[stored.keys.colours] = colours
         if len(edits):
-            stored.adata.uns[stored.key] = stored.record | {"edits": edits.reset_index(drop=True)}
+            stored.amend(edits=edits.reset_index(drop=True))
 
     def _known(self, domain: str) -> str:
         if str(domain) not in (names := list(self.labels.categories)):

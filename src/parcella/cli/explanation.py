@@ -11,6 +11,7 @@ from anndata import AnnData
 
 import parcella
 from parcella import biology
+from parcella.adapters.schema import BOUNDARY_KEY
 from parcella.adapters.stored import Stored
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
@@ -72,7 +73,7 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
             tables["composition"] = biology.composition(adata, plan.cell_types)
     if plan.boundary:
         with result.part("Boundary"):
-            adata.obs["boundary_distance"] = biology.boundary_distance(adata, plan.boundary)
+            adata.obs[BOUNDARY_KEY] = biology.boundary_distance(adata, plan.boundary)
             tables["boundary_genes"] = biology.boundary_genes(adata, plan.boundary)
     if plan.condition:
         design: dict[str, Any] = {

@@ -8,12 +8,12 @@ from anndata import AnnData
 
 from parcella import biology
 from parcella.adapters import inputs
+from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.io.tables.text import key
 from parcella.methods import Method, settings_for
 
-MASK_KEY, GIVEN_KEY = "domain_mask", "domain_given"
 TRUTH_VALUES = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from math import inf
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -20,3 +21,9 @@ def require_positive(settings: object, *names: str, or_zero: bool = False) -> No
         if not (value is None or 0 < value < inf or (or_zero and value == 0)):
             wanted = "zero or more" if or_zero else "positive"
             raise InputError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def checked_seed(random_state: int) -> int:
+    if not isinstance(random_state, Integral) or not 0 <= random_state < 2**32:
+        raise InputError(f"random_state must be a whole number from 0, not {random_state!r}.")
+    return int(random_state)

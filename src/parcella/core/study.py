@@ -1,7 +1,7 @@
 """The checked measurements that the steps start from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from parcella.core.arrays import Floats, Ints
 from parcella.core.matrix import Matrix
@@ -19,6 +19,8 @@ class Study:
     values: Shards[Matrix] | Floats
     points: Shards[Floats]
     sections: Ints
-    views: Mapping[str, Floats]
+    batches: Ints
+    batch_names: Sequence[str]
     rows: Ints
     digest: str
+    views: Mapping[str, Floats] = field(default_factory=dict)

@@ -19,6 +19,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _thread = threading.local()
+# BLAS has one limit for the whole process. Calls take turns, lest one restore that of another.
+_turn = threading.RLock()
 
 
 @cache
@@ -27,19 +29,23 @@ def _blas() -> ThreadpoolController:
 
 
 @cache
-def thread_count() -> int:
+def _allowed_threads() -> int:
     """As many as NumPy may use, so that `OMP_NUM_THREADS` and a job's share of cores hold."""
     allowed = [library["num_threads"] for library in _blas().info()]
     return min(MOST_THREADS, max(allowed, default=os.cpu_count() or 1))
 
 
+def thread_count() -> int:
+    """How many threads the caller may start."""
+    return 1 if getattr(_thread, "pooled", False) else _allowed_threads()
+
+
 def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The function of each item. Each runs on one core: BLAS rounds otherwise on several."""
-    if getattr(_thread, "pooled", False):
+    if thread_count() == 1:
         return list(map(function, items))
-    threads = min(thread_count(), len(items))
-    with _blas().limit(limits=1):
-        if threads < 2:
+    with _turn, _blas().limit(limits=1):
+        if (threads := min(thread_count(), len(items))) < 2:
             return list(map(function, items))
         with ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "pooled", 1)) as pool:
             return list(pool.map(function, items))

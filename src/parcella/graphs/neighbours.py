@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints, Sparse, blocks
+from parcella.core.threads import thread_count
 from parcella.graphs.operators import undirected
 
 NEIGHBOURS = 6
@@ -34,7 +35,7 @@ def nearest(points: Floats, k: int, sections: Ints | None = None) -> Sparse:
             continue
         tree = KDTree(points[rows], balanced_tree=False)
         for block in blocks(len(rows), QUERIED_SPOTS):
-            lengths, indices = tree.query(tree.data[block], found + 1, workers=-1)
+            lengths, indices = tree.query(tree.data[block], found + 1, workers=thread_count())
             # Among repeated coordinates a spot need not come first in its own list, or be in it.
             others = indices != np.arange(block.start, block.stop)[:, None]
             others[others.all(axis=1), -1] = False

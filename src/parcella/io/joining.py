@@ -13,15 +13,14 @@ from scipy import sparse
 
 from parcella.adapters import inputs
 from parcella.adapters.entries import section_entries
-from parcella.adapters.inputs import SECTION_KEY
 from parcella.adapters.matrices import StreamedCounts
+from parcella.adapters.schema import ORIGINAL_ID, SECTION_KEY
 from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.io.assemble import with_unique_names
 from parcella.io.files import naming
 from parcella.io.gene_matching import match_genes
-from parcella.io.stores.annotated import ORIGINAL_ID
 
 log = logging.getLogger("parcella")
 

@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.entries import section_entries
-from parcella.adapters.inputs import SECTION_KEY
+from parcella.adapters.schema import SECTION_KEY, SHEET_COLUMNS
 from parcella.core.errors import InputError
 from parcella.core.progress import track
 from parcella.io.checks import check_section
@@ -101,11 +101,11 @@ def read(
     }
     for adata in sections.values() if microns_per_unit else ():
         _set_scale(adata, microns_per_unit)
-    if len(sections) > 1:
-        return stack(sections)
-    ((name, adata),) = sections.items()
+    adata = stack(sections) if len(sections) > 1 else next(iter(sections.values()))
     if (sources[0].name or not isinstance(path, str | PathLike)) and SECTION_KEY not in adata.obs:
-        adata.obs[SECTION_KEY] = _constant(name, adata.n_obs)
+        adata.obs[SECTION_KEY] = _constant(next(iter(sections)), adata.n_obs)
+    if columns := [column.replace("/", "_") for s in sources for column in s.conditions]:
+        adata.uns[SHEET_COLUMNS] = list(dict.fromkeys(columns))
     return adata
 
 

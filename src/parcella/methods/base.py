@@ -1,8 +1,8 @@
 """What every method is: frozen settings that turn a tissue into an embedding."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, get_args
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal, Self, get_args
 
 from parcella.core.arrays import Floats
 from parcella.core.errors import require_choice, require_positive
@@ -71,6 +71,11 @@ class Method(ABC):
     def coarser_scales(self) -> tuple[float, ...]:
         """Further smoothings, one upon another, after which the consensus clusters again."""
         return ()
+
+    def with_clustering(self, clusterer: Clusterer | None, refine: bool) -> Self:
+        """These settings, overruled by the arguments of `find_domains`."""
+        refinement = self.refinement if refine else "none"
+        return replace(self, clusterer=clusterer or self.clusterer, refinement=refinement)
 
     @abstractmethod
     def embed(self, tissue: Tissue, *, seed: int, device: str | None) -> Embedding: ...

@@ -50,7 +50,7 @@ def evaluate(
             raise InputError(f"obs[{truth!r}] labels none of the spots that have a domain.")
         if (known.max() + 1.0) * (labels.max() + 1.0) > MOST_PAIRS:
             raise InputError(f"obs[{truth!r}] and obs[{key!r}] have too many values to be labels.")
-    embedding = stored.embedding[kept] if f"X_{key}" in adata.obsm else None
+    embedding = stored.embedding[kept] if stored.keys.embedding in adata.obsm else None
     graph = surroundings(stored.coordinates[kept], sections.codes)
     entropy = neighbour_entropy(graph, labels)
     rng = np.random.default_rng(random_state)

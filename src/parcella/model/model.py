@@ -9,10 +9,10 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.adapters.entries import overlaid_libraries
-from parcella.adapters.intake import assemble, framed, kept_rows
+from parcella.adapters.intake import framed, take_in
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.results import Results, stored_basis, stored_frames
+from parcella.adapters.schema import Keys, Params, Record, Source
 from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
@@ -63,14 +63,14 @@ class Model:
         if (basis := stored_basis(stored)) is None:
             raise InputError("A model needs domains that find_domains found from counts.")
         labels, coordinates = stored.labels, stored.coordinates
-        stitched = bool(stored.params.get("stitch"))
+        stitched = bool(stored.params.stitch)
         frames = framed(np.flatnonzero(labels.codes >= 0), stored.sections, stitched)
         points = Shards.of([coordinates[own] for own in frames])
         rows = np.concatenate(frames)
-        features = inputs.matrix(adata, f"{key}_features")[rows, : basis.loadings.shape[1]]
+        features = inputs.matrix(adata, stored.keys.features)[rows, : basis.loadings.shape[1]]
         with step("Making the model"):
             smoothed = stored_frames(stored, features, points, rows).map(Frame.smoothed).joined()
-        settings = {"clip": None} | stored.params["settings"]["features"]
+        settings = {"clip": None} | stored.params.settings["features"]
         return cls(
             list(labels.categories),
             stored_colours(stored),
@@ -113,21 +113,18 @@ class Model:
         --------
         >>> parcella.load("model.parcella").predict(new)
         """
-        adata = adata.to_memory(copy=True) if copy else adata
-        points, basis = inputs.coordinates(adata, spatial_key), self._basis(adata.var)
-        library_key = library_key or overlaid_libraries(adata, points)
-        rows, sections = kept_rows(adata, mask), inputs.sections(adata, library_key)
-        counts, method = inputs.counts(adata, layer), Adaptive(features=self.features)
-        where = {"layer": layer, "spatial_key": spatial_key, "library_key": library_key}
-        params = {"method": "model", "n_domains": len(self.domains), "mask": mask}
-        record = {"params": params | where | {"settings": {"features": self.features}}}
+        source = Source(layer=layer, spatial_key=spatial_key, mask=mask, library_key=library_key)
+        method = Adaptive(features=self.features)
+        params = Params(method="model", settings={"features": self.features})
         with connected(client) as cluster, step("Applying the model"):
-            study = assemble(counts, points, sections, {}, rows, stitch=False, cluster=cluster)
-            tissue = joint_tissue(study, method, integrate=False, basis=basis)
+            basis = self._basis(adata.var)
+            intake = take_in(adata, source, copy=copy, cluster=cluster)
+            tissue = joint_tissue(intake.study, method, integrate=False, basis=basis)
             labelling, smoothed = self.reference.label(tissue)
-            results = Results(adata, key_added, study, self.domains, self.colours)
-            results.write(tissue, Embedding(smoothed), {len(self.domains): labelling}, record)
-        return adata if copy else None
+            results = Results(intake, Keys.of(key_added), None, self.domains, self.colours)
+            labellings = {len(self.domains): labelling}
+            results.write(tissue, Embedding(smoothed), labellings, Record(params=params))
+        return intake.adata if copy else None
 
     def _basis(self, var: pd.DataFrame) -> Basis:
         _, (ours, theirs) = match_genes({"the model": self.genes, "the data": var})

@@ -57,9 +57,9 @@ def evidence(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> 
     table = table.sort_values("n_domains")
     ax = canvas.chart(ax)
     ax.plot(table["n_domains"], table["score"], "o-", color=canvas.ACCENT, markersize=4)
-    used = table[table["n_domains"] == stored.params["n_domains"]]
+    used = table[table["n_domains"] == stored.params.n_domains]
     ax.plot(used["n_domains"], used["score"], "o", ms=10, color=canvas.CONTRAST)
-    ax.set_title(f"{stored.params['n_domains']} used", color=canvas.CONTRAST, fontsize=11)
+    ax.set_title(f"{stored.params.n_domains} used", color=canvas.CONTRAST, fontsize=11)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="number of domains", ylabel="score (higher is better)")
     return ax
@@ -137,6 +137,6 @@ def _stacks(
 
 
 def _recorded(stored: Stored, name: str, origin: str) -> pd.DataFrame:
-    if name not in stored.record:
+    if (table := getattr(stored.record, name)) is None:
         raise InputError(f"There is no uns[{stored.key!r}][{name!r}]: {origin}.")
-    return stored.record[name]
+    return table

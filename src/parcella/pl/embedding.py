@@ -11,6 +11,7 @@ from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.core.progress import step
+from parcella.core.threads import thread_count
 from parcella.graphs.igraph_seed import seeded_igraph
 from parcella.graphs.neighbours import rows_by_group
 from parcella.pl import canvas
@@ -118,7 +119,9 @@ def _layout(points: Floats, random_state: int) -> Floats:
     """igraph's UMAP, started from two principal components. umap-learn compiles for a minute."""
     import igraph
 
-    distances, neighbours = KDTree(points).query(points, UMAP_NEIGHBOURS + 1, workers=-1)
+    distances, neighbours = KDTree(points).query(
+        points, UMAP_NEIGHBOURS + 1, workers=thread_count()
+    )
     sources = np.indices(neighbours.shape)[0]
     others = sources != neighbours
     edges = np.column_stack([sources[others], neighbours[others]])

@@ -47,7 +47,7 @@ def expression(stored: Stored, genes: list[str], layer: str | None = None) -> sp
 
 def confidence(stored: Stored) -> Floats | None:
     """Each spot's confidence, if the labelling has one; NaN for an unlabelled spot."""
-    column = stored.adata.obs.get(f"{stored.key}_confidence")
+    column = stored.adata.obs.get(stored.keys.confidence)
     return None if column is None else np.where(stored.labels.isna(), np.nan, column.astype(float))
 
 

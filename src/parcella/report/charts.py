@@ -35,7 +35,7 @@ def marker_dots(markers: pd.DataFrame | None) -> dict[str, Any] | None:
 
 def evidence_points(stored: Stored) -> list[dict[str, Any]]:
     """A point for each number of domains that was scored."""
-    if (evidence := stored.record.get("evidence")) is None:
+    if (evidence := stored.record.evidence) is None:
         return []
     table = evidence.loc[np.isfinite(evidence["score"]), ["n_domains", "score"]]
     if len(table) < 2:
@@ -44,6 +44,6 @@ def evidence_points(stored: Stored) -> list[dict[str, Any]]:
     table = table.assign(
         x=np.interp(numbers, (numbers.min(), numbers.max()), (LEFT, RIGHT)).round(1),
         y=np.interp(scores, (scores.min(), scores.max()), (BOTTOM, TOP)).round(1),
-        chosen=numbers == stored.params.get("n_domains"),
+        chosen=numbers == stored.params.n_domains,
     )
     return table.sort_values("n_domains").to_dict("records")

@@ -45,7 +45,7 @@ def labellings(stored: Stored) -> list[Level]:
     means = [None] * len(sizes) if certainty is None else np.bincount(codes, certainty)[1:] / sizes
     columns = stored.labels.categories, stored_colours(stored), sizes, sizes / sizes.sum(), means
     main = Level(codes, [Domain(*values) for values in zip(*columns, strict=True)])
-    others = stored.adata.obsm.get(f"{stored.key}_alternatives", {})
+    others = stored.adata.obsm.get(stored.keys.alternatives, {})
     return [main, *(_alternative(stored, main, others[name].to_numpy()) for name in others)]
 
 

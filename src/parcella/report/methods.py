@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from parcella.adapters.schema import plain
 from parcella.adapters.stored import Stored
 from parcella.report.findings import Findings
 from parcella.report.wording import noun
@@ -28,16 +29,16 @@ def paragraph(stored: Stored, found: Findings) -> str:
 
 def records(stored: Stored) -> dict[str, list[tuple[str, str]]]:
     """Names and values, under their headings."""
-    params, record = dict(stored.params), stored.record
+    params, record = plain(stored.params) if stored.params.method else {}, stored.record
     versions = params.pop("versions", {"parcella": version("parcella")})
     settings = params.pop("settings", {})
-    edits = record["edits"].to_numpy() if "edits" in record else []
+    edits = [] if record.edits is None else record.edits.to_numpy()
     return {
         # The call's own arguments come first, and overrule the method's.
         "Settings": list(_flatten({**params, **settings, **params})),
         "Versions": list(_flatten(versions)),
-        "Views": list(_flatten(record.get("views", {}))),
-        "View weights": list(_flatten(record.get("view_weights", {}))),
+        "Views": list(_flatten(record.views)),
+        "View weights": list(_flatten(record.view_weights)),
         "Curation": [(f"{action} {domain}", str(value)) for action, domain, value in edits],
     }
 
@@ -47,36 +48,36 @@ def _domains(stored: Stored) -> Iterator[str]:
     n_sections = len(stored.sections.categories)
     spots = f"{labels.notna().sum():,} {noun(stored)}s"
     spots += f" from {n_sections} sections" if n_sections > 1 else ""
-    release = params.get("versions", {}).get("parcella") or version("parcella")
-    if "method" not in params:
+    release = params.versions.get("parcella") or version("parcella")
+    if params.method is None:
         yield f"The domains of {spots} were given, and were described with Parcella {release}."
         return
-    if params["method"] == "model":
+    if params.method == "model":
         yield f"The domains of a saved model were assigned to {spots} with Parcella {release}."
         return
     yield (
         f"Spatial domains were identified in {spots} with Parcella {release} "
-        f"(method “{params['method']}”, random seed {params.get('random_state')})."
+        f"(method “{params.method}”, random seed {params.random_state})."
     )
     if unlabelled := labels.isna().sum():
         yield f"A further {unlabelled:,} were masked and left unlabelled."
-    if "description" in record:
-        yield record["description"]
-    if n_sections > 1 and params.get("stitch"):
+    if record.description:
+        yield record.description
+    if n_sections > 1 and params.stitch:
         yield "Sections were joined where they meet."
-    if n_sections > 1 and params.get("integrate") and not record.get("one_slide"):
+    if n_sections > 1 and params.integrate:
         yield "Differences between whole sections were removed."
-    count = params.get("n_domains", len(labels.categories))
-    clusterer = CLUSTERERS.get(params.get("clusterer", ""))
+    count = params.n_domains or len(labels.categories)
+    clusterer = CLUSTERERS.get(params.clusterer or "")
     yield (
         f"The embedding was divided into {count} domain{'s' * (int(count) != 1)}"
-        + (" (a number chosen from the data)" if params.get("n_domains_chosen") else "")
+        + (" (a number chosen from the data)" if params.n_domains_chosen else "")
         + (f" by {clusterer}" if clusterer else "")
-        + (", and the labels were refined by their neighbours." if params.get("refine") else ".")
+        + (", and the labels were refined by their neighbours." if params.refine else ".")
     )
-    if len(record.get("edits", ())):
+    if record.edits is not None:
         yield f"The domains were then curated, which left {len(labels.categories)}."
-    if not record.get("supported", True):
+    if not record.supported:
         yield "The domains were no better supported than those found in smoothed noise."
 
 

@@ -31,8 +31,8 @@ def denoise(
     columns = np.arange(adata.n_vars) if genes is None else inputs.gene_columns(adata, genes)
     if adata.n_obs * len(columns) > MOST_VALUES:
         raise InputError(f"{adata.n_obs} spots × {len(columns)} genes is too many: name the genes.")
-    decoded = f"{key}_reconstruction"
-    basis = spots.select(inputs.matrix(adata, decoded if decoded in adata.obsm else f"X_{key}"))
+    decoded, embedded = spots.stored.keys.reconstruction, spots.stored.keys.embedding
+    basis = spots.select(inputs.matrix(adata, decoded if decoded in adata.obsm else embedded))
     basis = np.column_stack([basis, np.ones(len(basis))])
     products = sum(spots.values.genes(columns).map(lambda block, own: own.T @ block, basis))
     weights = np.linalg.lstsq(basis.T @ basis, products, rcond=1e-10)[0]

@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
+from parcella.core.threads import thread_count
 from parcella.graphs.neighbours import rows_by_group
 from parcella.graphs.operators import edge_starts
 
@@ -33,7 +34,7 @@ def signed_distances(coordinates: Floats, inside: Mask, graph: Sparse, sections:
     distances = np.full(len(inside), np.nan)
     for rows in rows_by_group(sections):
         if len(boundary := midpoints[sections[starts] == sections[rows[0]]]):
-            distances[rows] = KDTree(boundary).query(coordinates[rows], workers=-1)[0]
+            distances[rows] = KDTree(boundary).query(coordinates[rows], workers=thread_count())[0]
     return np.where(inside, -distances, distances)
 
 

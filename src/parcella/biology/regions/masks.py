@@ -8,9 +8,10 @@ import shapely
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.pixels import to_pixels
 from parcella.core.arrays import Mask
 from parcella.core.errors import InputError
-from parcella.io.exports.by_section import one_section, to_pixels
+from parcella.io.exports.by_section import one_section
 from parcella.io.files import naming
 
 

@@ -37,7 +37,7 @@ def summary(
     names, sizes = np.array(spots.names, dtype=object), spots.sizes
     table = pd.DataFrame({"domain": spots.named(np.arange(len(names))), "n_spots": sizes})
     table["share"] = sizes / sizes.sum()
-    if (column := f"{key}_confidence") in adata.obs:
+    if (column := spots.stored.keys.confidence) in adata.obs:
         confidence = spots.select(adata.obs[column].to_numpy(float))
         table["confidence"] = np.bincount(spots.labels, confidence) / sizes
     table["top_markers"] = ""

@@ -9,13 +9,13 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.entries import section_entries
-from parcella.adapters.inputs import SECTION_KEY
 from parcella.adapters.palette import stored_colours
+from parcella.adapters.pixels import in_pixels
+from parcella.adapters.schema import ORIGINAL_ID
 from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
-from parcella.io.stores.annotated import ORIGINAL_ID
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def labelled_sections(adata: AnnData, key: str) -> dict[str, LabelledSection]:
     sections, coordinates = stored.sections, stored.unmoved_coordinates
     colours = stored_colours(stored)
     ids, groupings = original_ids(adata), pd.DataFrame({key: stored.labels})
-    for number, labels in adata.obsm.get(f"{key}_alternatives", {}).items():
+    for number, labels in adata.obsm.get(stored.keys.alternatives, {}).items():
         groupings[f"{key}_{number}"] = pd.Categorical.from_codes(
             labels - 1, range(1, labels.max() + 1)
         )
@@ -47,7 +47,7 @@ def labelled_sections(adata: AnnData, key: str) -> dict[str, LabelledSection]:
             ids[rows],
             groupings.take(rows).reset_index(drop=True),
             colours,
-            _in_pixels(entries[name], coordinates[rows]),
+            in_pixels(entries[name], coordinates[rows]),
             entries[name],
         )
         for name, rows in zip(sections.categories, rows_by_group(sections.codes), strict=True)
@@ -70,17 +70,3 @@ def one_section(names: list[str], name: str | None) -> str:
 
 def original_ids(adata: AnnData) -> np.ndarray:
     return np.asarray(adata.obs.get(ORIGINAL_ID, adata.obs_names), dtype=object)
-
-
-def to_pixels(adata: AnnData, section: str, coordinates: Floats) -> Floats:
-    """Where points lie in the image that the user gave, else in the vendor's full-size one."""
-    names = {section, *map(str, pd.unique(adata.obs.get(SECTION_KEY, pd.Series())))}
-    return _in_pixels(section_entries(adata, names)[section], coordinates)
-
-
-def _in_pixels(entry: Mapping[str, Any], coordinates: Floats) -> Floats:
-    metadata = entry.get("metadata", {})
-    if "source_image_scalef" in metadata:
-        return coordinates[:, :2] * metadata["source_image_scalef"]
-    transform = np.asarray(metadata.get("to_pixels", np.eye(2, 3)))
-    return coordinates[:, :2] @ transform[:, :2].T + transform[:, 2]

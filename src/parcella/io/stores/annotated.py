@@ -12,7 +12,7 @@ import numpy as np
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.adapters.inputs import SECTION_KEY
+from parcella.adapters.schema import ORIGINAL_ID, SECTION_KEY
 from parcella.adapters.spatial_data import choose_table, has_own_coordinates, spatial_table
 from parcella.core.errors import InputError
 from parcella.io.assemble import with_unique_names
@@ -23,7 +23,6 @@ from parcella.io.stores.streaming import Opener, open_store
 from parcella.io.tables import text
 from parcella.io.tables.two_tables import axes_among
 
-ORIGINAL_ID = "original_id"
 # Files from before anndata 0.8 lack this attribute, and can only be read whole.
 DESCRIBED = "encoding-type"
 

@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+OVERLAPPING = """
+import threading, time
+from threadpoolctl import threadpool_info
+from parcella.core.threads import threaded
+
+def blas():
+    return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+def call(start, length):
+    time.sleep(start)
+    seen.extend(threaded(lambda _: time.sleep(length) or max(blas()), [0]))
+
+before, seen = blas(), []
+calls = [threading.Thread(target=call, args=times) for times in ((0, 0.2), (0.1, 0.3))]
+[each.start() for each in calls], [each.join() for each in calls]
+print(seen, blas() == before)
+"""
+SEARCH = """
+import numpy as np
+from parcella.graphs import neighbours
+
+class Watched(neighbours.KDTree):
+    def query(self, *arguments, workers):
+        print(workers)
+        return super().query(*arguments, workers=workers)
+
+neighbours.KDTree = Watched
+neighbours.nearest(np.random.default_rng(0).random((50, 2)), 3)
+"""
+
+
+def printed(code, threads):
+    limits = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=os.environ | limits, text=True).strip()
+
+
+def test_overlapping_calls_each_get_one_blas_thread_and_give_the_others_back():
+    assert printed(OVERLAPPING, 2) == "[1, 1] True"
+
+
+@pytest.mark.parametrize("threads", [1, min(2, os.cpu_count())])
+def test_the_neighbour_search_keeps_to_the_threads_allowed(threads):
+    assert printed(SEARCH, threads) == str(threads)
