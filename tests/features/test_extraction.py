@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import scanpy as sc
 from anndata import AnnData
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.decomposition import PCA
 
 from parcella import Features
 from parcella.core import matrix
 from parcella.core.shards import Shards
 from parcella.datasets import simulate
-from parcella.features import extraction
+from parcella.features import extraction, selection
 from parcella.features.reduction import pooled_components, principal_components
 from parcella.features.selection import (
     autocorrelation,
@@ -93,3 +93,10 @@ def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch
     monkeypatch.setattr(matrix, "BLOCK_SPOTS", 70)
     in_blocks = extraction.extract(counts, counts.holding([sample]), Features(n_genes=40))
     np.testing.assert_allclose(in_blocks.components.joined(), whole.components.joined(), atol=1e-4)
+
+
+@pytest.mark.parametrize("shift", [0, 1, 3])
+def test_the_count_of_spatial_genes_is_scipys(shift):
+    scores = np.random.default_rng(0).normal(size=500) + shift * (np.arange(500) < 150)
+    expected = (stats.false_discovery_control(stats.norm.sf(scores)) < 0.15).sum()
+    assert selection.discoveries(scores, 0.15) == expected

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from parcella.core.arrays import Floats, Ints, Sparse, blocks, sample_rows
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
-from parcella.core.probabilities import benjamini_hochberg
 from parcella.core.shards import Shards
 from parcella.core.sparse_rows import row_totals, scale_rows
 from parcella.core.threads import threaded
@@ -149,6 +147,6 @@ def _choose(scores: Floats, summaries: Sequence[_Summary], settings: Features) -
     usable = usable if len(usable) > 1 else np.flatnonzero(varying)  # too few spots to ask that
     number = settings.n_genes
     if settings.selection == "spatial":
-        spatial = benjamini_hochberg(special.ndtr(-scores[usable])) < FALSE_GENE_RATE
-        number = min(number, max(int(spatial.sum()), FEWEST_GENES))
+        spatial = selection.discoveries(scores[usable], FALSE_GENE_RATE)
+        number = min(number, max(spatial, FEWEST_GENES))
     return np.sort(usable[np.argsort(-scores[usable], kind="stable")[:number]])

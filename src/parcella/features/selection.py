@@ -42,6 +42,13 @@ def beyond_chance(scores: Floats) -> bool:
     return bool(scores.max() > -special.ndtri(FALSE_ALARM_RATE / len(scores)))
 
 
+def discoveries(scores: Floats, rate: float) -> int:
+    """How many normal scores pass Benjamini–Hochberg; scipy.stats is too slow to import here."""
+    pvalues = np.sort(special.ndtr(-scores.astype(np.float64)))
+    passed = np.flatnonzero(pvalues < rate * np.arange(1, len(scores) + 1) / len(scores))
+    return int(passed.max(initial=-1)) + 1
+
+
 def standardised_variance(counts: Sparse) -> Floats:
     """Seurat v3's score: each gene's variance over that expected at its mean, outliers capped."""
     n, n_genes = counts.shape
