@@ -16,8 +16,9 @@ from .quality_checks import quality as quality
 from .regions.boundaries import boundary_distance as boundary_distance
 from .regions.boundaries import boundary_genes as boundary_genes
 from .regions.boundaries import boundary_profile as boundary_profile
+from .regions.make_up import prevalence as prevalence
+from .regions.make_up import shares as shares
 from .regions.masks import polygon_mask as polygon_mask
 from .regions.summaries import contacts as contacts
-from .regions.summaries import shares as shares
 from .regions.summaries import similarity as similarity
 from .regions.summaries import summary as summary

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from parcella.adapters import inputs
 from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.errors import InputError
@@ -50,6 +51,10 @@ class Labelled:
     def named(self, codes: Ints) -> pd.Categorical:
         """The `domain` column of a table."""
         return pd.Categorical.from_codes(codes, self.names)
+
+    def groups(self, column: str) -> pd.Categorical:
+        """The spots' values in a column of `obs`, as text; a blank is missing."""
+        return self.select(inputs.known_names(self.stored.adata, column)).remove_unused_categories()
 
     @cached_property
     def sections(self) -> pd.Categorical:

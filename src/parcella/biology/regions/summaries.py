@@ -78,19 +78,6 @@ def similarity(adata: AnnData, *, key: str = "domain", layer: str | None = None)
     return _by_domain(_correlations(spots), spots)
 
 
-def shares(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
-    """Sections × domains: each domain's share of a section's labelled spots.
-
-    Examples
-    --------
-    >>> parcella.biology.shares(adata).plot.bar(stacked=True)
-    """
-    spots = Labelled(adata, key)
-    sections = pd.Index(spots.sections.categories, name="section")
-    table = cross_table(spots.sections.codes, spots.labels, (len(sections), len(spots.names)))
-    return pd.DataFrame(row_shares(table), index=sections, columns=spots.names)
-
-
 def border_shares(spots: Labelled) -> Floats:
     """The graph's edges between each two domains, as shares of all that leave the row's domain."""
     starts = np.repeat(spots.labels, np.diff(spots.graph.indptr))
