@@ -201,7 +201,9 @@ def test_shuffled_sections_of_any_name_and_size(layered, ari, names):
     study = joined([layered, mirrored], key=None)
     study.obs["core"] = names
     study = study[np.random.default_rng(0).permutation(1000)].copy()
-    assert ari(found(study, library_key="core")) > 0.9
+    too_small = found(study, library_key="core").obs["core"].isin(["one", "two"])
+    assert list(study.obs["domain"].isna()) == list(too_small)
+    assert ari(study[~too_small]) > 0.9
 
 
 def test_libraries_that_overlap_are_not_mixed(layered, ari):
@@ -345,12 +347,9 @@ def test_an_image_for_a_file_from_cellxgene(pictured, tmp_path):
 def test_a_run_that_fails_leaves_no_image_features(pictured):
     adata, _, _ = pictured
     method = parcella.Adaptive(image=MEAN_COLOUR)
-    adata.obs["section"] = np.where(np.arange(500) < 2, "broken", "slide")
-    adata.obsm["spatial"][1] = adata.obsm["spatial"][0]
-    with pytest.raises(InputError, match="one point"):
-        found(adata, method=method, image=True)
+    with pytest.raises(InputError, match="absent"):
+        found(adata, method=method, image=True, views="absent")
     assert {"X_image", "image_features"}.isdisjoint([*adata.obsm, *adata.uns])
-    adata.obs["section"] = "slide"
     assert found(adata, method=method, image=True).obsm["X_image"].shape == (500, 3)
 
 

@@ -4,13 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.schema import SECTION_KEY
 from parcella.core.arrays import Floats
-from parcella.graphs.neighbours import rows_by_group
-from parcella.integration.slides import lie_apart
 
 PARTS = ("images", "scalefactors", "metadata")
 
@@ -39,9 +36,9 @@ def overlaid_libraries(adata: AnnData, points: Floats) -> str | None:
     """The `obs` column that names the entries, if its libraries lie on top of each other."""
     names = set(stored_entries(adata))
     for key in adata.obs if len(names) > 1 and SECTION_KEY not in adata.obs else ():
-        codes, values = pd.factorize(adata.obs[key])
+        values = adata.obs[key].unique()
         named = 1 < len(values) <= len(names) and set(map(str, values)) <= names
-        if named and not lie_apart([points[rows] for rows in rows_by_group(codes)]):
+        if named:
             return key
     return None
 

@@ -108,12 +108,10 @@ def expression(adata: AnnData, layer: str | None = None) -> Matrix:
     stored, name = (adata.X, "X") if layer is None else (adata.layers[layer], f"Layer {layer!r}")
     if stored is None or adata.n_vars == 0:
         raise InputError("There are no counts: X is empty.")
-    if (values := as_matrix(stored, name)).n_values == 0:
-        raise InputError(f"There are no counts: {name} is all zeros.")
-    return values
+    return as_matrix(stored, name)
 
 
-def counts(adata: AnnData, layer: str | None = None) -> Matrix:
+def counts(adata: AnnData, layer: str | None = None, values: str | None = None) -> Matrix:
     """Expression on a linear scale, with a column for each of `var_names`.
 
     Logged and normalised values are undone. Scaled values cannot be, so for a scaled `X` the

@@ -16,6 +16,8 @@ from parcella.adapters.entries import overlaid_libraries
 from parcella.adapters.images import Encoded
 from parcella.adapters.schema import READ_INFERRED, Source
 from parcella.adapters.spatial_data import spatial_table
+from parcella.adapters.spots import framed, in_usable_sections, kept_rows
+from parcella.adapters.variables import gene_counts, is_gene, only_columns, symbols, usable_genes
 from parcella.adapters.views import gather_views
 from parcella.core.arrays import Floats, Ints, is_identity
 from parcella.core.errors import InputError
@@ -25,13 +27,12 @@ from parcella.core.shards import Shards
 from parcella.core.study import Study
 from parcella.core.threads import threaded
 from parcella.core.workers import Cluster
-from parcella.graphs.neighbours import rows_by_group
 from parcella.methods import Method
 
 if TYPE_CHECKING:
     from spatialdata import SpatialData
 
-FEWEST_SPOTS = 3
+log = logging.getLogger("parcella")
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,22 @@ def take_in(
     """Check the data, and gather the spots that the mask keeps, frame by frame."""
     adata, points, library_key = _table(data, source.spatial_key, table_key, source.library_key)
     adata = adata.to_memory(copy=True) if copy else adata
-    rows, sections = kept_rows(adata, source.mask), inputs.sections(adata, library_key)
+    sections = inputs.sections(adata, library_key)
     batch_key, batches, inferred = batches_of(adata, source.batch_key, sections)
-    values = measured_values(adata, source.layer, source.use_rep)
-    study = _study(
-        values, points, sections, batches, framed(rows, sections, source.stitch), cluster
-    )
+    rows = kept_rows(adata, source.mask)
+    values = measured_values(adata, source)
+    rows, left_out = in_usable_sections(rows, sections, values, points, source.stitch)
+    if source.use_rep is None:
+        values, on_genes = _of_usable_genes(adata, values, sections[rows].unique())
+        inferred += on_genes
+    frames = framed(rows, sections, source.stitch)
+    study = _study(values, points, sections, batches, frames, cluster)
     for sentence in inferred:
-        logging.getLogger("parcella").info("%s", sentence)
+        log.info("%s", sentence)
+    for sentence in left_out:
+        log.warning("%s", sentence)
     source = replace(source, library_key=library_key, batch_key=batch_key)
-    inferred = [*adata.uns.get(READ_INFERRED, ()), *inferred]
+    inferred = [*adata.uns.get(READ_INFERRED, ()), *inferred, *left_out]
     return Intake(adata, source, study, points, sections, inferred)
 
 
@@ -116,24 +123,9 @@ def _table(
     return adata, points, library_key or region_key or overlaid_libraries(adata, points)
 
 
-def kept_rows(adata: AnnData, mask: str | None) -> Ints:
-    """The rows that the mask keeps."""
-    if adata.isbacked and adata.is_view:
-        raise InputError("A subset of a backed AnnData cannot take results: pass copy=True.")
-    rows = np.arange(adata.n_obs)
-    if mask is not None:
-        keep = inputs.column(adata, mask)
-        if not keep.isin([True, False]).all():
-            raise InputError(f"The mask obs[{mask!r}] must be True (keep) or False for every spot.")
-        rows = rows[keep.to_numpy(bool)]
-    if len(rows) < FEWEST_SPOTS:
-        where = "there are" if mask is None else f"the mask obs[{mask!r}] keeps"
-        raise InputError(f"Domains need at least {FEWEST_SPOTS} spots, and {where} {len(rows)}.")
-    return rows
-
-
-def measured_values(adata: AnnData, layer: str | None, use_rep: str | None) -> Matrix | Floats:
+def measured_values(adata: AnnData, source: Source) -> Matrix | Floats:
     """Counts, or features that are ready: `use_rep`, or values that were already scaled."""
+    layer, use_rep = source.layer, source.use_rep
     if use_rep is not None:
         if layer is not None:
             raise InputError("Give a layer or use_rep, not both.")
@@ -144,9 +136,33 @@ def measured_values(adata: AnnData, layer: str | None, use_rep: str | None) -> M
     if adata.n_vars == 1:
         raise InputError("Domains need at least 2 genes, and there is 1.")
     try:
-        return inputs.counts(adata, layer)
+        return gene_counts(adata, layer, source.values)
     except inputs.ScaledValuesError:
         return inputs.expression(adata, layer).read().toarray()
+
+
+def _of_usable_genes(
+    adata: AnnData, values: Matrix | Floats, sections: Iterable[str]
+) -> tuple[Matrix | Floats, list[str]]:
+    """The values that can be features, and a sentence on each kind of column that cannot."""
+    genes, usable = is_gene(adata.var), usable_genes(adata, sections)
+    if usable.sum() < 2:
+        raise InputError(
+            f"Domains need at least 2 genes that all sections measured, not {usable.sum()}."
+        )
+    unused = {
+        "are control probes or other features that are not genes, and are not analysed": ~genes,
+        "are genes that some sections did not measure, and do not shape the domains": genes
+        & ~usable,
+    }
+    sentences = [
+        f"{which.sum():,} columns, such as {symbols(adata.var)[which][0]}, {what}."
+        for what, which in unused.items()
+        if which.any()
+    ]
+    if isinstance(values, Matrix):
+        return only_columns(values, usable | ~genes), sentences
+    return values if usable.all() else values[:, usable], sentences
 
 
 def _study(
@@ -157,19 +173,13 @@ def _study(
     frames: list[Ints],
     cluster: Cluster | None,
 ) -> Study:
-    names = [f" of section {sections[frame[0]]!r}" if frames[1:] else "" for frame in frames]
     places = Shards.of([_taken(points, frame) for frame in frames], cluster)
-    for which, own in zip(names, places.parts, strict=True):
-        if len(own) > 1 and (own == own[0]).all():
-            raise InputError(f"All spots{which} lie at one point: check the coordinates.")
     rows = np.concatenate(frames)
     measured: Shards[Matrix] | Floats
     if isinstance(values, Matrix):
         with step("Checking the counts"):
             measured = places.holding([values[frame] for frame in frames]).placed()
             digests = measured.map(_digest_of_counts).gather()
-        if "" in digests:
-            raise InputError(f"The spots{names[digests.index('')]} have no counts.")
     else:
         measured = _taken(values, rows)
         digests = [_digest([measured])]
@@ -178,11 +188,6 @@ def _study(
     return Study(
         measured, places, codes, batches.codes, list(batches.categories), rows, repr(digests)
     )
-
-
-def framed(rows: Ints, sections: pd.Categorical, stitch: bool) -> list[Ints]:
-    """The given rows of each frame."""
-    return [rows] if stitch else [rows[own] for own in rows_by_group(sections.codes[rows])]
 
 
 def _taken(values: Floats, rows: Ints) -> Floats:
@@ -197,10 +202,10 @@ def _digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 def _digest_of_counts(counts: Matrix) -> str:
-    """The same however they are stored or cut into blocks, and empty if there are none."""
-    digests, stored = [hashlib.sha256() for _ in range(3)], 0
+    """The same however they are stored or cut into blocks."""
+    digests = [hashlib.sha256() for _ in range(3)]
     for block in counts.map(lambda block: block):
-        lengths, stored = np.diff(block.indptr).astype(np.int32), stored + block.nnz
+        lengths = np.diff(block.indptr).astype(np.int32)
         arrays = block.data, block.indices.astype(np.int32, copy=False), lengths
         threaded(lambda pair: pair[0].update(pair[1]), list(zip(digests, arrays, strict=True)))
-    return "".join(digest.hexdigest() for digest in digests) if stored else ""
+    return "".join(digest.hexdigest() for digest in digests)

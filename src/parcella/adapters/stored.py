@@ -8,7 +8,8 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.schema import Keys, Params, Record
-from parcella.core.arrays import Floats
+from parcella.adapters.variables import gene_counts, is_gene, symbols
+from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 
@@ -68,5 +69,18 @@ class Stored:
         earlier = self.adata.uns.get(self.key)
         self.adata.uns[self.key] = (earlier if isinstance(earlier, dict) else {}) | entries
 
+    @property
+    def gene_names(self) -> pd.Index:
+        """What to call each column: its symbol where the data names genes by Ensembl id."""
+        return symbols(self.adata.var)
+
+    @property
+    def is_gene(self) -> Mask:
+        """False for the columns that no analysis lists, such as control probes."""
+        return is_gene(self.adata.var)
+
     def counts(self, layer: str | None = None) -> Matrix:
-        return inputs.counts(self.adata, layer or self.params.layer)
+        """Linear values, with the columns that are not genes emptied."""
+        own = layer in (None, self.params.layer)
+        stated = self.params.values if own else None
+        return gene_counts(self.adata, layer or self.params.layer, stated)

@@ -1,5 +1,6 @@
 """`parcella.read`: from paths to one AnnData."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,10 +13,10 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.entries import section_entries
-from parcella.adapters.schema import SECTION_KEY, SHEET_COLUMNS
+from parcella.adapters.schema import READ_INFERRED, SECTION_KEY, SHEET_COLUMNS
 from parcella.core.errors import InputError
 from parcella.core.progress import track
-from parcella.io.checks import check_section
+from parcella.io.checks import check_section, is_blank
 from parcella.io.files import naming
 from parcella.io.images import attach_image
 from parcella.io.joining import stack
@@ -96,14 +97,16 @@ def read(
         [each.path for _, each in found if each.is_store], stream, len(found) > 1
     )
     sections = {
-        name: _read_section(name, *pair, opener)
+        name: _read_section(name, *pair, opener, alone=len(found) == 1)
         for name, pair in zip(_names(found), track(found, "Reading"), strict=True)
     }
     for adata in sections.values() if microns_per_unit else ():
         _set_scale(adata, microns_per_unit)
-    adata = stack(sections) if len(sections) > 1 else next(iter(sections.values()))
-    if (sources[0].name or not isinstance(path, str | PathLike)) and SECTION_KEY not in adata.obs:
-        adata.obs[SECTION_KEY] = _constant(next(iter(sections)), adata.n_obs)
+    adata = _joined(sections)
+    is_named = sources[0].name or len(found) > 1 or not isinstance(path, str | PathLike)
+    if is_named and SECTION_KEY not in adata.obs:
+        name = next(name for name, section in sections.items() if section is adata)
+        adata.obs[SECTION_KEY] = _constant(name, adata.n_obs)
     if columns := [column.replace("/", "_") for s in sources for column in s.conditions]:
         adata.uns[SHEET_COLUMNS] = list(dict.fromkeys(columns))
     return adata
@@ -140,10 +143,31 @@ def _names(found: list[tuple[Source, Found]]) -> list[str]:
     return names
 
 
-def _read_section(name: str, source: Source, section: Found, opener: Opener | None) -> AnnData:
+def _joined(sections: Mapping[str, AnnData]) -> AnnData:
+    """The files that hold anything as one AnnData, with all that was inferred about them."""
+    filled = {name: adata for name, adata in sections.items() if not is_blank(adata)}
+    if not filled:
+        raise InputError(f"There are no counts in any of the sections {list(sections)[:8]}.")
+    blank = [
+        f"Section {name!r} is empty, so it is left out." for name in sections if name not in filled
+    ]
+    for sentence in blank:
+        logging.getLogger("parcella").warning("%s", sentence)
+    adata = stack(filled) if len(filled) > 1 else next(iter(filled.values()))
+    said = [each for part in (*filled.values(), adata) for each in part.uns.get(READ_INFERRED, ())]
+    if said or blank:
+        adata.uns[READ_INFERRED] = list(dict.fromkeys([*said, *blank]))
+    return adata
+
+
+def _read_section(
+    name: str, source: Source, section: Found, opener: Opener | None, *, alone: bool
+) -> AnnData:
     adata = section.read(opener) if section.is_store else section.read()
+    if is_blank(adata) and not alone:
+        return adata
     with naming(section.path):
-        check_section(adata)
+        check_section(adata, alone=alone)
     for column, value in source.conditions.items():
         adata.obs[column.replace("/", "_")] = _constant(value, adata.n_obs)
     if list(adata.uns.get("spatial", {})) == ["section"]:
