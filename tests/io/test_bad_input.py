@@ -82,7 +82,12 @@ CASES = [
     ("tables", "counts.csv", edit(r"-1,\d", "-1,"), "holds '', not a finite number"),
     ("tables", "counts.csv", edit(r"-1,\d", '-1,"1,234"'), "decimals or thousands"),
     ("tables", "counts.csv", edit(r"\n(.*\n)", r"\n\1\1"), "is repeated"),
-    ("tables", "counts.csv", lambda p: p.write_text(p.read_text(), "utf-16"), "not UTF-8"),
+    (
+        "tables",
+        "counts.csv",
+        lambda p: p.write_bytes(p.read_bytes() + b"\n" * 2**19 + b"\xfc"),
+        "encoding",
+    ),
     ("tables", "positions.csv", edit(r"\n(.*\n)", r"\n\1\1"), "is repeated"),
     ("tables", "positions.csv", edit(r"(?m)^\w+(-1)?,", "", 0), "no column of ids"),
     ("h5ad", "a.h5ad", cut, "truncated"),
@@ -136,3 +141,14 @@ def test_counts_without_coordinates_and_an_empty_folder(tissue, tmp_path):
     tissue.table().to_csv(tmp_path / "counts.csv")
     with pytest.raises(parcella.InputError, match=r"counts\.csv: the table of coordinates"):
         parcella.read(tmp_path)
+
+
+@pytest.mark.parametrize("bug", [AttributeError, TypeError, IndexError, KeyError, ValueError])
+def test_a_bug_in_a_reader_is_not_taken_for_damage(tissue, tmp_path, monkeypatch, bug):
+    def broken(*_):
+        raise bug("a slip")
+
+    monkeypatch.setattr("parcella.io.tables.count_table._parse", broken)
+    with pytest.raises(bug, match="a slip") as raised:
+        parcella.read(tissue.tables(tmp_path))
+    assert raised.type is bug

@@ -1,7 +1,6 @@
 """Join a section's counts to its positions by id, leaving out controls and off-tissue spots."""
 
 import logging
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,12 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from parcella.adapters.variables import is_gene
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
+from parcella.io.files import reading
 
 log = logging.getLogger("parcella")
-
-NOT_A_GENE = re.compile(
-    r"blank[-_. ]?\d|neg(prb|ative|control|probe)|systemcontrol|falsecode"
-    r"|(unassigned|deprecated)codeword|antisense_|intergenic_region|(grand )?totals?$",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -54,11 +49,9 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
     _check_gene_names(counts)
     placed = rows >= 0
     kept = placed if positions.in_tissue is None else placed & positions.in_tissue[rows]
-    is_gene = ~counts.genes.index.str.match(NOT_A_GENE)
-    if "feature_types" in counts.genes:
-        is_gene &= (counts.genes["feature_types"] == "Gene Expression").to_numpy()
+    genes = is_gene(counts.genes)
     left_out = {
-        "control or other features that are not genes": int((~is_gene).sum()),
+        "control or other features that are not genes": int((~genes).sum()),
         "spots without a position": int((~placed).sum()),
         "spots off the tissue": int((placed & ~kept).sum()),
     }
@@ -66,7 +59,7 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
         if number:
             log.info("%s: left out %s %s.", counts.path, f"{number:,}", what)
     values = counts.values if kept.all() else counts.values[kept]
-    values = values if is_gene.all() else values[:, _as_slice(np.flatnonzero(is_gene))]
+    values = values if genes.all() else values[:, _as_slice(np.flatnonzero(genes))]
     names = pd.Index(counts.spots.filter(kept).to_numpy(zero_copy_only=False))
     if not names.is_unique:
         raise InputError(f"{counts.path}: the id {names[names.duplicated()][0]!r} is repeated.")
@@ -77,7 +70,7 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
     return AnnData(
         sparse.csr_matrix(values, dtype=np.float32),
         obs=pd.DataFrame(index=names) if obs is None else obs,
-        var=with_unique_names(counts.genes[is_gene]),
+        var=with_unique_names(counts.genes[genes]),
         obsm={"spatial": positions.coordinates[rows]},
         uns={"spatial": {"section": entry}},
     )
@@ -86,6 +79,16 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
 def entry_of(adata: AnnData) -> dict[str, Any]:
     """The images, scale factors and metadata of a section that was just assembled."""
     return adata.uns["spatial"]["section"]
+
+
+def checked_rows(
+    path: Path, data: np.ndarray, indices: Ints, starts: Ints, shape: tuple[int, int]
+) -> Sparse:
+    """A file's compressed rows. An index out of range would crash whatever used the matrix."""
+    with reading(path, ValueError):
+        values = sparse.csr_array((data, indices, starts), shape=shape)
+        values.check_format(full_check=True)
+    return values
 
 
 def with_unique_names(genes: pd.DataFrame) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def read_merscope(sample: SectionFiles) -> AnnData:
         Counts(path, counts.values, ids, genes), positions, "MERSCOPE", **CELLS_IN_MICRONS
     )
     if transform := sample.find(r"micron_to_mosaic_pixel_transform\.csv"):
-        with reading(transform), open_text(transform) as file:
+        with reading(transform, ValueError), open_text(transform) as file:
             entry_of(adata)["metadata"]["to_pixels"] = np.loadtxt(file).reshape(3, 3)[:2]
     return adata
 

@@ -17,7 +17,7 @@ from scipy import sparse
 from parcella.core.arrays import Ints
 from parcella.core.errors import InputError
 from parcella.io.assemble import Counts, Positions, assemble, entry_of
-from parcella.io.files import ends_in, open_bytes, reading
+from parcella.io.files import ends_in, open_utf8, reading
 from parcella.io.limits import check_size
 from parcella.io.tables import text
 
@@ -109,7 +109,7 @@ def _parts(
 
 def _blocks(layout: text.Layout, keys: list[str], types: dict) -> Iterator[pa.RecordBatch]:
     """Arrow's own streaming reader parses on one core, so it is given whole lines in pieces."""
-    with io.BufferedReader(open_bytes(layout.path)) as file:
+    with io.BufferedReader(open_utf8(layout.path)) as file:
         list(islice(file, layout.skipped))
         while (piece := file.read(PIECE_BYTES) + file.readline()).strip():
             table = pa.csv.read_csv(

@@ -11,8 +11,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from parcella.core.errors import InputError
-from parcella.io.assemble import Counts
-from parcella.io.files import ends_in, open_text, plain_name, reading, seekable
+from parcella.io.assemble import Counts, checked_rows
+from parcella.io.files import HDF5_COMPLAINTS, ends_in, open_text, plain_name, reading, seekable
 from parcella.io.limits import check_claim, check_size
 from parcella.io.section_files import SectionFiles
 from parcella.io.stores.hdf5 import check_claims, read_dataset
@@ -25,7 +25,7 @@ def read_matrix(path: Path) -> Counts:
 
 
 def _read_hdf5(path: Path) -> Counts:
-    with reading(path), h5py.File(seekable(path)) as file:
+    with reading(path, *HDF5_COMPLAINTS), h5py.File(seekable(path)) as file:
         if "matrix/features" not in file:
             raise InputError(f"{path}: it is not a feature-barcode matrix.")
         matrix, features = file["matrix"], file["matrix/features"]
@@ -35,15 +35,9 @@ def _read_hdf5(path: Path) -> Counts:
         _check_names(path, (n_genes, n_spots), len(features["name"]), len(matrix["barcodes"]))
         index_type = sparse.get_index_dtype(maxval=matrix["data"].size)
         # Columns of genes × spots are rows of spots × genes.
-        values = sparse.csr_array(
-            (
-                read_dataset(matrix["data"], np.float32),
-                read_dataset(matrix["indices"], index_type),
-                read_dataset(matrix["indptr"], index_type),
-            ),
-            shape=(n_spots, n_genes),
-        )
-        values.check_format(full_check=True)
+        data = read_dataset(matrix["data"], np.float32)
+        indices, starts = (read_dataset(matrix[name], index_type) for name in ("indices", "indptr"))
+        values = checked_rows(path, data, indices, starts, (n_spots, n_genes))
         genes = pd.DataFrame(
             {
                 "gene_ids": _text(features["id"]).to_pylist(),
@@ -62,7 +56,7 @@ def _text(dataset: h5py.Dataset) -> pa.Array:
 def _read_mtx(path: Path) -> Counts:
     from scipy.io import mminfo, mmread
 
-    with reading(path):
+    with reading(path, ValueError, OverflowError):
         n_genes, n_spots, n_values = mminfo(path)[:3]
     check_size(path, n_spots, n_genes, n_values)
     check_claim(path, 16 * n_values)
@@ -74,7 +68,10 @@ def _read_mtx(path: Path) -> Counts:
     )
     with reading(spots_file), open_text(spots_file) as file:
         spots = pa.array(file.read().split(), pa.string())
-    with reading(genes_file), open_text(genes_file) as file:
+    with (
+        reading(genes_file, pd.errors.ParserError, pd.errors.EmptyDataError),
+        open_text(genes_file) as file,
+    ):
         table = pd.read_csv(
             file, sep="\t", header=None, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE
         )
@@ -82,7 +79,7 @@ def _read_mtx(path: Path) -> Counts:
     genes = pd.DataFrame({"gene_ids": table[0].to_numpy()}, index=list(table.get(1, table[0])))
     if 2 in table:
         genes["feature_types"] = pd.Categorical(table[2])
-    with reading(path):
+    with reading(path, ValueError, OverflowError):
         values = sparse.csr_array(mmread(path, spmatrix=False).T)
     return Counts(path, values, spots, genes)
 

@@ -78,7 +78,7 @@ def read_images(sample: SectionFiles, scales: dict[str, Any]) -> dict[str, np.nd
         if path is None and sample.folder.parent.name == "binned_outputs":
             path = SectionFiles.of(sample.folder.parents[1]).find(pattern)
         if path and f"tissue_{size}_scalef" in scales:
-            with reading(path), Image.open(seekable(path)) as image:
+            with reading(path, SyntaxError), Image.open(seekable(path)) as image:
                 images[size] = np.asarray(image.convert("RGB"))
     return images
 

@@ -72,7 +72,7 @@ def _centroids(path: Path) -> Positions:
         newlines_in_values=True,
         unexpected_field_behavior="ignore",
     )
-    with reading(path), open_bytes(path) as stream:
+    with reading(path, ValueError), open_bytes(path) as stream:
         content = stream.read_buffer()
         whole = json.ReadOptions(block_size=content.size + 1)
         table = json.read_json(pa.BufferReader(content), whole, options)

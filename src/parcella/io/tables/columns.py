@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
-from parcella.io.files import ends_in, open_bytes, reading, seekable
+from parcella.io.files import ends_in, open_utf8, reading, seekable
 from parcella.io.tables import text
 
 
@@ -95,7 +95,7 @@ def read_rows(layout: text.Layout) -> Columns:
         header = [*layout.header, ""] if unnamed_last else ["", *layout.header]
         layout = replace(layout, header=header)
     names = [f"{position}" for position in range(len(layout.header))]
-    with reading(path), open_bytes(path) as stream:
+    with reading(path), open_utf8(path) as stream:
         table = pa.csv.read_csv(
             stream,
             pa.csv.ReadOptions(skip_rows=layout.skipped, column_names=names),

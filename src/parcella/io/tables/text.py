@@ -38,7 +38,10 @@ def key(name: str) -> str:
 
 
 def cells(line: str, separator: str) -> list[str]:
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    try:
+        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:  # a cell longer than any name: the line has another separator
+        row = [line]
     return [cell.strip() for cell in row]
 
 
