@@ -1,6 +1,5 @@
 """Grids of maps: a panel for each section and measure, with one colour scale for a measure."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, TwoSlopeNorm
 
 from parcella.adapters.stored import Stored
-from parcella.core.arrays import Floats
 from parcella.core.progress import step
 from parcella.pl import canvas, drawing
-from parcella.pl.measures import colour_range
+from parcella.pl.measures import Measure, colour_range
 from parcella.pl.scenes import Scene, scenes
-
-
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    unit: str
-    values: Floats
-    span: tuple[float, float] | None = None
-    signed: bool = False
 
 
 def map_panels(ax: Any, shown: list[Scene], n_measures: int = 1) -> list[Axes]:

@@ -11,15 +11,14 @@ from matplotlib.axes import Axes
 from parcella import biology
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
-from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
+from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
-from parcella.core.matrix import Matrix
-from parcella.core.sparse_rows import with_values
 from parcella.pl import canvas, measures
 
 VIOLIN_SPOTS = 2_000
 LARGEST_DOT = 170
+ASIDE = {"rotation": 90, "ha": "center", "va": "center", "fontsize": 8, "color": "grey"}
 
 
 def violin(
@@ -38,23 +37,29 @@ def violin(
     """
     stored = Stored(adata, key)
     names, labels = measures.gene_list(stored, genes), stored.labels
-    values = measures.expression(stored, names, layer)
+    maps = measures.expression(stored, names, layer)
     members = [np.flatnonzero(labels.codes == code) for code in range(len(labels.categories))]
     axes = canvas.panels(ax, len(names), (1.2 + 0.42 * len(members), 2.8))
     colours = stored_colours(stored)
-    for i, panel in enumerate(axes):
-        column = values[:, [i]].toarray().ravel().astype(float)
+    for panel, gene in zip(axes, maps, strict=True):
         for place, (rows, colour) in enumerate(zip(members, colours, strict=True)):
+            values = gene.values[rows].astype(float)
+            if not len(values := values[~np.isnan(values)]):
+                panel.text(
+                    place, 0.5, "not measured", transform=panel.get_xaxis_transform(), **ASIDE
+                )
+                continue
             # Evenly spaced quantiles have the shape of all the values, and cost the same for any n.
-            spread = np.quantile(column[rows], np.linspace(0, 1, min(len(rows), VIOLIN_SPOTS)))
+            spread = np.quantile(values, np.linspace(0, 1, min(len(values), VIOLIN_SPOTS)))
             if np.ptp(spread) > 0:
                 parts: Any = panel.violinplot(spread, [place], widths=0.85, showextrema=False)
                 parts["bodies"][0].set(facecolor=colour, alpha=1)
-            low, median, high = np.quantile(column[rows], [0.25, 0.5, 0.75])
+            low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
             panel.plot([place, place], [low, high], color=canvas.INK, lw=2)
             panel.plot(place, median, "o", markersize=5, mfc="white", mec=canvas.INK)
-        canvas.chart(panel).set_title(canvas.literal(names[i]), style="italic", fontsize=11)
+        canvas.chart(panel).set_title(canvas.literal(gene.name), style="italic", fontsize=11)
         panel.set(xlabel=canvas.literal(key), ylabel=f"{measures.EXPRESSION_UNIT} expression")
+        panel.set_xlim(-0.6, len(members) - 0.4)
         canvas.name_ticks(panel.xaxis, labels.categories)
     return canvas.returned(axes)
 
@@ -83,25 +88,35 @@ def dotplot(
         if not (genes := list(biology.top_markers(markers, n_markers)["gene"])):
             raise InputError("No domain has a significant marker. Name the genes to show.")
     names = measures.gene_list(spots.stored, genes)
-    values = spots.select(measures.expression(spots.stored, names, layer).tocsr())
-    means, detected = (
-        group_sums(Matrix.of(matrix), spots.labels, len(spots.names)) / spots.sizes[:, None]
-        for matrix in (values, with_values(values, np.ones(values.nnz)))
-    )
+    maps = measures.expression(spots.stored, names, layer)
+    means, detected = np.stack([_mean_and_rate(spots, gene.values) for gene in maps], axis=-1)
     ax = canvas.chart(ax, (3.2 + 0.26 * len(names), max(3, 1.6 + 0.3 * len(spots.names))))
     rows, columns = np.indices(means.shape)
-    relative = (means - means.min(axis=0)) / np.ptp(means, axis=0).clip(1e-9)
+    above = means - np.fmin.reduce(means)
+    relative = above / np.fmax.reduce(above).clip(1e-9)
     style: dict[str, Any] = {"cmap": canvas.SHADES, "edgecolors": canvas.FAINT, "linewidths": 0.4}
     dots = ax.scatter(columns, rows, LARGEST_DOT * detected, relative, vmin=0, vmax=1, **style)
     canvas.name_ticks(ax.xaxis, names, style="italic")
     canvas.name_ticks(ax.yaxis, spots.names)
     ax.set(xlim=(-0.7, len(names) - 0.3), ylim=(len(means) - 0.3, -0.7), ylabel=canvas.literal(key))
     canvas.colour_bar(dots, ax, "mean, scaled per gene")
-    rates = (0.1, 0.5, 1)
+    for rate in (0.1, 0.5, 1):
+        label = f"{rate:.0%}" + " of spots" * (rate == 1)
+        ax.scatter([], [], LARGEST_DOT * rate, canvas.FAINT, label=label)
+    if (missing := np.isnan(means)).any():
+        ax.scatter(columns[missing], rows[missing], 20, "grey", marker="x", label="not measured")
     ax.legend(
-        [ax.scatter([], [], LARGEST_DOT * rate, canvas.FAINT) for rate in rates],
-        [f"{rate:.0%}" + " of spots" * (rate == 1) for rate in rates],
-        loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize=9,
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize=9,
         handletextpad=0.2, columnspacing=0.8,
     )  # fmt: skip
     return ax
+
+
+def _mean_and_rate(spots: Labelled, values: Floats) -> Floats:
+    """By domain, over the spots where the gene was measured; NaN if there is none."""
+    values = spots.select(values)
+    measured, sums, detected = (
+        np.bincount(spots.labels, weights)
+        for weights in (~np.isnan(values), np.nan_to_num(values), values > 0)
+    )
+    return np.array([sums, detected]) / np.where(measured, measured, np.nan)

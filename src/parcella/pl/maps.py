@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 from matplotlib.colors import to_rgba_array
 
@@ -13,7 +12,8 @@ from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.pl import canvas, drawing, measures
-from parcella.pl.atlas import Measure, map_measures, map_panels
+from parcella.pl.atlas import map_measures, map_panels
+from parcella.pl.measures import Measure
 from parcella.pl.scenes import domain_title, scenes
 
 
@@ -96,11 +96,10 @@ def genes(
     stored = Stored(adata, key)
     names = measures.gene_list(stored, genes)
     if denoised:
-        table, unit = parcella.denoise(adata, names, key=key), "denoised"
-        values = np.column_stack([table[[name]].max(axis=1) for name in names])  # names may repeat
+        table = parcella.denoise(adata, names, key=key)  # a name may have several columns
+        maps = [Measure(name, "denoised", table[[name]].max(axis=1).to_numpy()) for name in names]
     else:
-        values, unit = measures.expression(stored, names, layer).toarray(), measures.EXPRESSION_UNIT
-    maps = [Measure(name, unit, values[:, i]) for i, name in enumerate(names)]
+        maps = list(measures.expression(stored, names, layer))
     return map_measures(stored, maps, **options)
 
 

@@ -1,6 +1,7 @@
 """The per-spot numbers that colour a map, and the range that the colours span."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,17 @@ EXPRESSION_UNIT = "log-normalised"
 RANGE_SAMPLE = 100_000
 
 
+@dataclass(frozen=True)
+class Measure:
+    """A value for each spot; NaN where it has none."""
+
+    name: str
+    unit: str
+    values: Floats
+    span: tuple[float, float] | None = None
+    signed: bool = False
+
+
 def gene_list(stored: Stored, genes: str | Sequence[str]) -> list[str]:
     """One or several genes as a list without repeats, or an error that names one not measured."""
     names = list(dict.fromkeys([genes] if isinstance(genes, str) else genes))
@@ -29,8 +41,8 @@ def gene_list(stored: Stored, genes: str | Sequence[str]) -> list[str]:
     return names
 
 
-def expression(stored: Stored, genes: list[str], layer: str | None = None) -> sparse.csc_array:
-    """Log-normalised values, (spots, genes). Columns that share a name are summed."""
+def expression(stored: Stored, genes: list[str], layer: str | None = None) -> Iterator[Measure]:
+    """Each gene's log-normalised values, one at a time. Columns that share a name are summed."""
     targets = pd.Index(genes).get_indexer(stored.adata.var_names)
     columns = np.flatnonzero(targets >= 0)
     parts, sums = zip(
@@ -42,7 +54,8 @@ def expression(stored: Stored, genes: list[str], layer: str | None = None) -> sp
     values = values.tocsc()
     values.sum_duplicates()
     values.data = np.log1p(values.data / totals[values.indices] * usual_total(totals))
-    return values
+    for i, gene in enumerate(genes):
+        yield Measure(gene, EXPRESSION_UNIT, values[:, [i]].toarray().ravel())
 
 
 def confidence(stored: Stored) -> Floats | None:

@@ -1,6 +1,6 @@
 """The methods paragraph, the settings and the versions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from parcella.adapters.schema import plain
 from parcella.adapters.stored import Stored
-from parcella.report.findings import Findings
+from parcella.report.panel import Panel
 from parcella.report.wording import noun
 
 CLUSTERERS = {
@@ -19,12 +19,11 @@ CLUSTERERS = {
     "louvain": "the Louvain algorithm",
     "leiden": "the Leiden algorithm",
 }
-CORRECTED = "with Benjamini–Hochberg correction"
 
 
-def paragraph(stored: Stored, found: Findings) -> str:
+def paragraph(stored: Stored, panels: Iterable[Panel]) -> str:
     """What was done, in the words of a paper. It claims only the steps whose results are here."""
-    return " ".join([*_domains(stored), *_analyses(found)])
+    return " ".join([*_domains(stored), *(each for panel in panels for each in panel.methods())])
 
 
 def records(stored: Stored) -> dict[str, list[tuple[str, str]]]:
@@ -65,7 +64,7 @@ def _domains(stored: Stored) -> Iterator[str]:
         yield record.description
     if n_sections > 1 and params.stitch:
         yield "Sections were joined where they meet."
-    if n_sections > 1 and params.integrate:
+    if n_sections > 1 and params.integrate and record.batches is None:
         yield "Differences between whole sections were removed."
     count = params.n_domains or len(labels.categories)
     clusterer = CLUSTERERS.get(params.clusterer or "")
@@ -79,31 +78,6 @@ def _domains(stored: Stored) -> Iterator[str]:
         yield f"The domains were then curated, which left {len(labels.categories)}."
     if not record.supported:
         yield "The domains were no better supported than those found in smoothed noise."
-
-
-def _analyses(found: Findings) -> Iterator[str]:
-    if found.markers is not None:
-        yield (
-            "Marker genes were ranked by two-sided Wilcoxon rank-sum tests on log-normalised, "
-            f"unsmoothed expression, corrected for ties and {CORRECTED}."
-        )
-    if found.spatial_genes is not None:
-        yield "Spatial autocorrelation was measured by Moran's I."
-    if found.terms is not None:
-        yield (
-            "Gene sets were tested for over-representation among each domain's markers by the "
-            f"hypergeometric test against the detected genes, {CORRECTED}."
-        )
-    if found.comparison is not None:
-        yield (
-            "Conditions were compared within each domain with PyDESeq2 "
-            f"{version('pydeseq2')}, on counts summed per replicate."
-        )
-    if found.share_comparison is not None:
-        yield (
-            "The domains' shares of the tissue were compared by t-tests on the arcsine of the "
-            f"root of each replicate's share, {CORRECTED}."
-        )
 
 
 def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,20 +1,25 @@
 """write_report: gather what the page shows, and fill in its templates."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
 from anndata import AnnData
 from markupsafe import Markup
 
+from parcella.adapters.schema import SHEET_COLUMNS
 from parcella.adapters.stored import Stored
 from parcella.core.progress import step
 from parcella.io.exports.writing import whole_file
-from parcella.report import charts, methods, wording
+from parcella.report import methods, wording
 from parcella.report.findings import Findings
 from parcella.report.levels import labellings
+from parcella.report.panel import Panel, panel_types, reported
+from parcella.report.panels import __path__ as panel_folders
 from parcella.report.payload import payload
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -27,84 +32,109 @@ def write_report(
     *,
     key: str = "domain",
     title: str | None = None,
-    markers: pd.DataFrame | None = None,
-    terms: pd.DataFrame | None = None,
-    spatial_genes: pd.DataFrame | None = None,
-    scores: pd.DataFrame | None = None,
-    composition: pd.DataFrame | None = None,
-    comparison: pd.DataFrame | None = None,
-    share_comparison: pd.DataFrame | None = None,
-    quality: pd.DataFrame | None = None,
+    by: str | Sequence[str] | None = None,
     notes: Sequence[str] = (),
+    **tables: pd.DataFrame | None,
 ) -> None:
     """Write one self-contained HTML page: a map to explore, markers, quality and methods.
 
     Parameters
     ----------
+    adata
+        Data with domains, usually from `parcella.find_domains`.
+    path
+        The file to write.
     key
         The `obs` column with the domains.
-    markers, quality
-        The tables of `parcella.markers` and `parcella.biology.quality`; computed if not given.
-    terms, spatial_genes, scores, comparison
-        The tables of `parcella.enrich`, `spatial_genes`, `evaluate` and `compare`. Each one
-        given adds a part to the page.
-    composition, share_comparison
-        Likewise, those of `parcella.biology.composition` and `compare_shares`.
+    title
+        The heading of the page.
+    by
+        One or several columns of `obs`, such as the patient. For each, as for the sections, the
+        page shows which domains are shared and which are private. By default these are the
+        columns of the sample sheet, if the data were read from one.
     notes
         Sentences to show under the map.
+    **tables
+        Tables to show, each of which adds a part to the page:
+
+        - `markers`, from `parcella.markers`; computed if not given
+        - `quality`, from `parcella.biology.quality`; computed if not given
+        - `terms`, from `parcella.enrich`
+        - `spatial_genes`, from `parcella.spatial_genes`
+        - `scores`, from `parcella.evaluate`
+        - `comparison`, from `parcella.compare`
+        - `share_comparison`, from `parcella.biology.compare_shares`
+        - `composition`, from `parcella.biology.composition`
+
+    Returns
+    -------
+    Nothing. The file appears whole or not at all, and `adata` is not changed.
 
     Examples
     --------
     >>> parcella.write_report(adata, "report.html")
     >>> terms = parcella.enrich(adata, gene_sets="human")
     >>> parcella.write_report(adata, "report.html", title="Donor 3", terms=terms)
+    >>> parcella.write_report(study, "report.html", by="patient")
     """
+    if unknown := tables.keys() - reported(tables):
+        raise TypeError(f"write_report() got an unexpected keyword argument {min(unknown)!r}")
     stored = Stored(adata, key)
-    tables = markers, terms, spatial_genes, scores, composition, comparison, share_comparison
-    found = Findings(stored, *tables, quality)
+    columns = adata.uns.get(SHEET_COLUMNS, ()) if by is None else by
+    groupings = [columns] if isinstance(columns, str) else list(columns)
+    findings = Findings(stored, tables, groupings, list(notes))
+    panels = [panel for kind in panel_types() if (panel := kind(findings)).shown()]
+    page = _render(findings, panels, title or "Tissue domains")
+    with whole_file(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _render(findings: Findings, panels: list[Panel], title: str) -> str:
+    stored, adata = findings.stored, findings.stored.adata
     main, *others = labellings(stored)
     every = sorted([main, *others], key=lambda labelling: len(labelling.domains))
-    data = payload(stored, found, every, main)
-    noun = wording.noun(stored)
-    drawn = data["sections"][-1]["stop"]
-    sampled = [f"The map shows {drawn:,} of the {noun}s, taken at random; the tables use all."]
-    page = _template().render(
-        title=title or "Tissue domains",
-        noun=noun,
+    data, noun = payload(findings, panels, every, main), wording.noun(stored)
+    if (drawn := data["sections"][-1]["stop"]) < adata.n_obs:
+        findings.notes.append(
+            f"The map shows {drawn:,} of the {noun}s, taken at random; the tables use all."
+        )
+    genes = (layer for layer in data["layers"] if layer["group"] == "Genes")
+    shared: dict[str, Any] = {
+        "noun": noun,
+        "data": data,
+        "colours": {domain.name: domain.colour for domain in main.domains},
+        "mapped": {layer["name"]: layer["id"] for layer in genes},
+    }
+    template = _environment(TEMPLATES, *panel_folders).get_template
+    shared["show"] = template("parts.html").make_module(shared)
+    return template("report.html").render(
+        shared,
+        title=title,
         facts={
             "section": len(data["sections"]),
             noun: adata.n_obs,
             "gene": adata.n_vars,
             "domain": len(main.domains),
         },
-        notes=[*notes, *found.notes, *(sampled if drawn < adata.n_obs else [])],
-        record=stored.record,
-        found=found,
+        panels=[template(f"{p.name}.html").make_module(shared | {"panel": p}) for p in panels],
+        notes=findings.notes,
         main=main,
         labellings=every,
-        colours={domain.name: domain.colour for domain in main.domains},
-        data=data,
-        mapped={
-            layer["name"]: layer["id"] for layer in data["layers"] if layer["group"] == "Genes"
-        },
-        dots=charts.marker_dots(found.markers),
-        evidence=charts.evidence_points(stored),
-        paragraph=methods.paragraph(stored, found),
+        paragraph=methods.paragraph(stored, panels),
         records=methods.records(stored),
     )
-    with whole_file(path) as draft:
-        draft.write_text(page, encoding="utf-8")
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment(*folders: str | Path) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
+        loader=jinja2.FileSystemLoader(folders),
         autoescape=True,
         optimized=False,  # the page is rendered once, so compiling it fast matters more
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(wording.FILTERS)
+    environment.tests["nan"] = math.isnan
     environment.globals["asset"] = lambda name: Markup((TEMPLATES / name).read_text("utf-8"))
-    return environment.get_template("report.html")
+    return environment

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from parcella.adapters.stored import Stored
 from parcella.core.arrays import Ints
 from parcella.pl import measures
 from parcella.pl.scenes import UNLABELLED, Scene, scenes
 from parcella.report.findings import Findings
 from parcella.report.layers import layers, pack
 from parcella.report.levels import Level
+from parcella.report.panel import Panel
 
 MOST_SPOTS = 1_200_000
 MOST_NAMED_SPOTS = 50_000
@@ -21,9 +21,10 @@ POSITION_STEPS, DEPTH_SLABS = 65_535, 8
 
 
 def payload(
-    stored: Stored, found: Findings, labellings: list[Level], main: Level
+    findings: Findings, panels: list[Panel], labellings: list[Level], main: Level
 ) -> dict[str, Any]:
     """What the page's scripts read. All arrays list the spots in one order, by section."""
+    stored = findings.stored
     shown = scenes(stored)
     share = min(1, MOST_SPOTS / stored.adata.n_obs)
     picks, positions = zip(*(_place(scene, share) for scene in shown), strict=True)
@@ -50,7 +51,7 @@ def payload(
             }
             for labelling in labellings
         ],
-        "layers": [{"id": i, **layer} for i, layer in enumerate(layers(stored, found, rows))],
+        "layers": [{"id": i, **layer} for i, layer in enumerate(layers(findings, panels, rows))],
     }
 
 

@@ -8,6 +8,7 @@ from parcella.adapters.entries import section_entries
 from parcella.adapters.stored import Stored
 from parcella.pl.measures import QUALITY
 
+CORRECTED = "with Benjamini–Hochberg correction"
 CELL_PLATFORMS = ("xenium", "merscope", "cosmx", "simulated cells")
 HEADINGS = QUALITY | {
     "n_spots": "Spots",

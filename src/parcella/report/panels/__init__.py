@@ -1,0 +1,1 @@
+"""The report's panels: each is a module here and the template of the same name."""

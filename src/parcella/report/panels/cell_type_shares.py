@@ -1,0 +1,19 @@
+"""The commonest cell types of each domain."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+from parcella.report.panel import Panel, first_rows
+
+TYPES_PER_DOMAIN, LEAST_SHARE = 8, 0.005
+
+
+class CellTypeShares(Panel):
+    heading = "Cell type"
+    place = 40
+    takes: ClassVar = {"composition": {"domain", "cell_type", "share"}}
+
+    @cached_property
+    def commonest(self) -> dict[str, list[dict[str, Any]]]:
+        table = self.tables["composition"].sort_values("share", ascending=False)
+        return first_rows(table[table["share"] >= LEAST_SHARE], TYPES_PER_DOMAIN)

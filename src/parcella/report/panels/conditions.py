@@ -1,0 +1,61 @@
+"""What differs between conditions: each domain's share of the tissue, and its genes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any, ClassVar
+
+from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.report.panel import Panel
+from parcella.report.wording import CORRECTED
+
+NAMED_GENES = 6
+CONTRAST = {"domain", "condition", "reference", "padj"}
+
+
+class Conditions(Panel):
+    heading = "Conditions"
+    place = 50
+    takes: ClassVar = {
+        "comparison": CONTRAST | {"gene", "log2_fold_change"},
+        "share_comparison": CONTRAST | {"share", "reference_share"},
+    }
+
+    @cached_property
+    def changes(self) -> dict[tuple[str, str], dict[str, dict[str, Any]]]:
+        """For each pair of conditions and each domain: its shares, and the genes that differ."""
+        changes: dict[tuple[str, str], dict[str, dict[str, Any]]] = {}
+        genes = self.tables.get("comparison")
+        skipped = {} if genes is None else genes.attrs.get("skipped", {})
+        for table in self.tables.values():
+            groups = table.groupby(["condition", "reference", "domain"], observed=True)
+            for (condition, reference, domain), rows in groups:
+                blank = {name: {"skipped": skipped.get(name)} for name in self.findings.domains}
+                change = changes.setdefault((condition, reference), blank)[domain]
+                if table is not genes:
+                    change["share"] = rows.iloc[0].to_dict()
+                    continue
+                hits = rows[rows["padj"] < SIGNIFICANT].sort_values("padj")
+                change["genes"] = [
+                    (len(side), side.head(NAMED_GENES).to_dict("records"))
+                    for side in (hits[sign * hits["log2_fold_change"] > 0] for sign in (1, -1))
+                ]
+        return changes
+
+    def genes(self) -> Iterator[list[str]]:
+        for domains in self.changes.values():
+            for change in domains.values():
+                for _, named in change.get("genes", ()):
+                    yield [row["gene"] for row in named]
+
+    def methods(self) -> Iterator[str]:
+        if "comparison" in self.tables:
+            yield (
+                "Conditions were compared within each domain with PyDESeq2 "
+                f"{version('pydeseq2')}, on counts summed per replicate."
+            )
+        if "share_comparison" in self.tables:
+            yield (
+                "The domains' shares of the tissue were compared by t-tests on the arcsine of the "
+                f"root of each replicate's share, {CORRECTED}."
+            )
