@@ -32,7 +32,7 @@ def test_genes_match_by_symbol_id_or_case_in_any_order(tissue, tmp_path):
     adata = read_all(tmp_path, ids=ids[:, ::-1].copy(), both=both, caps=capitals[:, 1:].copy())
     expected = np.vstack([tissue.counts[:, 1:]] * 3)
     np.testing.assert_array_equal(adata[:, tissue.genes[1:]].X.toarray(), expected)
-    assert adata.n_vars == 11
+    assert adata.n_vars == 12
 
 
 def test_ids_win_over_symbols_that_changed(tissue, tmp_path):

@@ -5,26 +5,27 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.adapters.schema import MEASURED_KEY, SECTION_KEY
+from parcella.adapters.schema import MEASURED_KEY
 from parcella.core.arrays import Mask
-from parcella.core.errors import InputError
-from parcella.core.panels import Panels
+from parcella.core.panels import Panels, detections, distinct_rows
 
 
 def stored_panels(adata: AnnData) -> Panels:
-    """Each spot's panel. Without the table that `read` leaves, all genes were measured."""
+    """Each spot's panel. Without the table that `read` leaves, all genes were measured.
+
+    A section that was renamed since has the genes of all panels, and those that it has counts of.
+    """
     table = adata.varm.get(MEASURED_KEY)
     if not isinstance(table, pd.DataFrame):
         return Panels.complete(adata.n_obs, adata.n_vars)
     sections = inputs.sections(adata)
-    if len(unknown := sections.categories.difference(table.columns)):
-        raise InputError(
-            f"varm[{MEASURED_KEY!r}] does not say which genes section {unknown[0]!r} measured. "
-            f"Its columns must have the names in obs[{SECTION_KEY!r}]."
-        )
-    genes = table[sections.categories].to_numpy(bool).T
-    codes, _ = pd.factorize(np.array([np.packbits(row).tobytes() for row in genes], object))
-    return Panels(codes[sections.codes], genes[np.unique(codes, return_index=True)[1]])
+    genes = table.reindex(columns=sections.categories, fill_value=False).to_numpy(bool).T.copy()
+    if (renamed := ~sections.categories.isin(table.columns)).any():
+        values, common = inputs.expression(adata), table.all(axis=1).to_numpy()
+        for code in np.flatnonzero(renamed):
+            genes[code] = common | (detections(values[sections.codes == code]) > 0)
+    codes, distinct = distinct_rows(genes)
+    return Panels(codes[sections.codes], distinct)
 
 
 def measured_everywhere(adata: AnnData) -> Mask:

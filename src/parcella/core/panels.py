@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from parcella.core.arrays import Floats, Ints, Mask
+from parcella.core.matrix import Matrix
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,16 @@ class Panels:
         if self.common.all():
             return np.broadcast_to(spots.sum(axis=1)[:, None], (n_groups, len(self.common)))
         return spots @ self.genes
+
+
+def detections(values: Matrix) -> Ints:
+    """In how many spots each gene has a value."""
+    seen = values.map(lambda block: np.bincount(block.indices, minlength=values.n_genes))
+    return sum(seen, np.zeros(values.n_genes, np.intp))
+
+
+def distinct_rows(table: Mask) -> tuple[Ints, Mask]:
+    """Each row's place among the distinct rows, and those. `np.unique` is slow on long rows."""
+    places: dict[bytes, int] = {}
+    codes = np.array([places.setdefault(np.packbits(row).tobytes(), len(places)) for row in table])
+    return codes, table[np.unique(codes, return_index=True)[1]]
