@@ -15,6 +15,8 @@ PALETTE = (
     "#7d1535", "#35c7b8", "#1f4d1b", "#c58a70",
 )  # fmt: skip
 SAMPLED_SPOTS = (1_500, 30_000)
+# Arranging takes cubic time, and no eye tells more colours than these apart anyway.
+MOST_ARRANGED = 300
 # Linear sRGB to OKLab (Ottosson 2020), and as seen with deuteranopia (Machado et al. 2009).
 TO_CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.63]])
 TO_OKLAB = np.array(
@@ -37,6 +39,8 @@ def domain_colours(
     size = n_domains + 2  # spare colours leave room to separate a crowded group
     unused = (colour for colour in distinct_colours(size) if colour not in kept.values())
     pool = [kept.get(code) or next(unused) for code in range(size)]
+    if n_domains > MOST_ARRANGED:
+        return pool[:n_domains]
     movable = np.isin(np.arange(size), list(kept), invert=True)
     order = _arrange(_contacts(coordinates, labels, sections, size), _likeness(pool), movable)
     return [pool[index] for index in order[:n_domains]]

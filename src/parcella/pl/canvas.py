@@ -19,7 +19,8 @@ from parcella.pl.scenes import UNLABELLED
 INK, FAINT, ACCENT, CONTRAST = "#1d2330", "#c4c7cc", "#2f6fc4", "#d1393e"
 SHADES = LinearSegmentedColormap.from_list("parcella", RAMP).with_extremes(bad=UNLABELLED)
 SIGNED_SHADES = plt.get_cmap("RdBu_r").with_extremes(bad=UNLABELLED)
-LEGEND_ROWS = 16
+LEGEND_ROWS, LEGEND_ENTRIES = 16, 64
+LONGEST_INCHES = 32
 # Beyond this many points, a vector file holds them as one picture; text and lines stay vectors.
 VECTOR_POINTS = 30_000
 
@@ -36,7 +37,7 @@ def literals(texts: Iterable[object]) -> list[str]:
 def chart(ax: Axes | None, size: tuple[float, float] = (5, 3.6)) -> Axes:
     """The given axes, or those of a new figure, without the top and right frame."""
     if ax is None:
-        _, ax = plt.subplots(figsize=size, layout="constrained")
+        _, ax = plt.subplots(figsize=np.minimum(size, LONGEST_INCHES), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -56,7 +57,9 @@ def panels(
         return given
     columns = columns or grid_columns(count)
     rows = -(-count // columns)
-    figure = plt.figure(figsize=(columns * size[0] + 1, rows * size[1] + 0.3), layout="compressed")
+    width, height = columns * size[0], rows * size[1]
+    shrink = min(1, LONGEST_INCHES / max(width, height))
+    figure = plt.figure(figsize=(shrink * width + 1, shrink * height + 0.3), layout="compressed")
     projection = "3d" if solid else None
     return [figure.add_subplot(rows, columns, i + 1, projection=projection) for i in range(count)]
 
@@ -76,6 +79,9 @@ def key_entries(stored: Stored) -> tuple[list[str], list[str]]:
 
 def legend(ax: Axes, names: Sequence[str], colours: Sequence[str], title: str) -> None:
     """A key of coloured dots to the right of the axes."""
+    if (unlisted := len(names) - LEGEND_ENTRIES + 1) > 1:
+        names = [*names[: LEGEND_ENTRIES - 1], f"and {unlisted:,} more"]
+        colours = [*colours[: LEGEND_ENTRIES - 1], "none"]
     ax.legend(
         [Line2D([], [], marker="o", markersize=8, linestyle="", color=c) for c in colours],
         literals(names),

@@ -42,9 +42,16 @@ def draw(ax: Axes, scene: Scene, rgba: Floats, *, image: bool, size: float) -> N
 
 
 def _raster(ax: Axes, scene: Scene, rgba: Floats, diameter: float) -> None:
-    """Give each pixel its nearest spot's colour: the time hardly grows with the number of spots."""
     low, high = scene.bounds
     pixel = max((high - low).max() / RASTER_PIXELS, diameter / PIXELS_PER_SPOT)
+    pixels = spot_pixels(scene, rgba, diameter, pixel)
+    right, bottom = low + pixel * np.array(pixels.shape[1::-1])
+    ax.imshow(pixels, extent=(low[0], right, bottom, low[1]))
+
+
+def spot_pixels(scene: Scene, rgba: Floats, diameter: float, pixel: float) -> np.ndarray:
+    """Give each pixel its nearest spot's colour: the time hardly grows with the number of spots."""
+    low, high = scene.bounds
     width, height = ((high - low) // pixel).astype(int) + 1
     columns, rows = ((scene.points[:, :2] - low) // pixel).astype(int).T
     spots = np.full((height, width), -1, dtype=np.int32)
@@ -52,7 +59,7 @@ def _raster(ax: Axes, scene: Scene, rgba: Floats, diameter: float) -> None:
     gaps, nearest = ndimage.distance_transform_edt(spots < 0, return_indices=True)
     pixels = (rgba * 255).round().astype(np.uint8).take(spots[tuple(nearest)], axis=0)
     pixels[gaps > max(1, 0.6 * diameter / pixel), 3] = 0
-    ax.imshow(pixels, extent=(low[0], low[0] + width * pixel, low[1] + height * pixel, low[1]))
+    return pixels
 
 
 def _volume(ax: Any, scene: Scene, rgba: Floats, size: float) -> None:

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from anndata import AnnData
-from matplotlib.colors import to_rgba_array
 
 import parcella
 from parcella import biology
 from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
-from parcella.core.progress import step
-from parcella.pl import canvas, drawing, measures
-from parcella.pl.atlas import map_measures, map_panels
+from parcella.pl import measures
+from parcella.pl.atlas import Atlas, map_measures
 from parcella.pl.measures import Measure
-from parcella.pl.scenes import domain_title, scenes
+from parcella.pl.scenes import domain_title
 
 
-@step("Drawing maps")
 def domains(
     adata: AnnData,
     *,
@@ -50,19 +47,7 @@ def domains(
     --------
     >>> parcella.pl.domains(adata).figure.savefig("domains.pdf")
     """
-    stored = Stored(adata, key)
-    shown, codes = scenes(stored, section), stored.labels.codes
-    names, colours = canvas.key_entries(stored)
-    axes = map_panels(ax, shown)
-    for panel, scene in zip(axes, shown, strict=True):
-        drawing.draw(
-            panel, scene, to_rgba_array(colours)[codes[scene.rows]], image=image, size=size
-        )
-        if len(stored.sections.categories) > 1:
-            panel.set_title(canvas.literal(scene.name), fontsize=11)
-    top_right = min(canvas.grid_columns(len(axes)), len(axes)) - 1 if ax is None else -1
-    canvas.legend(axes[top_right], names, colours, key)
-    return canvas.returned(axes)
+    return Atlas(Stored(adata, key), 1, section=section, image=image, size=size, ax=ax).domains()
 
 
 def confidence(adata: AnnData, *, key: str = "domain", **options: Any) -> Any:

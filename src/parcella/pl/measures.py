@@ -30,6 +30,8 @@ class Measure:
     values: Floats
     span: tuple[float, float] | None = None
     signed: bool = False
+    #: What a NaN means, where the reader could not guess it.
+    gaps: str = ""
 
 
 def gene_list(stored: Stored, genes: str | Sequence[str]) -> list[str]:

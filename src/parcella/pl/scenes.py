@@ -65,7 +65,8 @@ def scenes(stored: Stored, section: str | None = None) -> list[Scene]:
     sections, coordinates = stored.sections, stored.unmoved_coordinates
     names = list(sections.categories)
     if section is not None and str(section) not in names:
-        raise InputError(f"There is no section {section!r}; the sections are {names}.")
+        listed = f"{names[:20]}" + " and others" * (len(names) > 20)
+        raise InputError(f"There is no section {section!r}; the sections are {listed}.")
     entries = section_entries(stored.adata, names)
     return [
         _scene(name, rows, coordinates[rows], entries[name])

@@ -1,20 +1,48 @@
-"""Each domain's share of each section."""
+"""Which domains the sections, or patients and other groups of them, have in common."""
 
-from functools import cached_property
+from collections.abc import Iterator
 
 import pandas as pd
 
-from parcella import biology
+from parcella.adapters import inputs
+from parcella.adapters.schema import SECTION_KEY
+from parcella.biology.regions.make_up import PRESENT_PART_OF_HIGHEST, PRESENT_SHARE, PRESENT_SPOTS
+from parcella.pl.make_up import MakeUp
+from parcella.report.findings import Findings
 from parcella.report.panel import Panel
+from parcella.report.wording import noun
+
+MOST_BARS = 150
 
 
 class SharedDomains(Panel):
-    heading = "Sections"
+    heading = "Shared and private domains"
     place = 70
 
-    def shown(self) -> bool:
-        return len(self.shares) > 1
+    def __init__(self, findings: Findings) -> None:
+        super().__init__(findings)
+        labelled = self.stored.labels.codes >= 0
+        sections = self.stored.params.library_key or SECTION_KEY
+        groups = {None: self.stored.sections} | {
+            by: inputs.known_names(self.stored.adata, by) for by in findings.by if by != sections
+        }
+        self.make_ups = [
+            MakeUp.of(self.stored, by)
+            for by, names in groups.items()
+            if len(names[labelled].remove_unused_categories().categories) > 1
+        ]
 
-    @cached_property
-    def shares(self) -> pd.DataFrame:
-        return biology.shares(self.stored.adata, key=self.stored.key)
+    def shown(self) -> bool:
+        return bool(self.make_ups)
+
+    def bars(self, make_up: MakeUp) -> pd.DataFrame:
+        """Every group's shares or, of very many, those of every second, third or later group."""
+        return make_up.shares.iloc[:: -(-len(make_up.shares) // MOST_BARS)]
+
+    def methods(self) -> Iterator[str]:
+        yield (
+            f"A domain was counted as present in a section or group where it had {PRESENT_SPOTS} "
+            f"{noun(self.stored)}s and a share of at least {PRESENT_SHARE:.0%} or "
+            f"{PRESENT_PART_OF_HIGHEST:.0%} of its highest share, and as private if it was "
+            "present in only one."
+        )

@@ -40,8 +40,11 @@ class View {
     const measured = sections.every((section) => section.microns);
     const unit = (section) => (measured ? section.microns : 1);
     const [wide, tall] = [0, 1].map((axis) => Math.max(...sections.map((s) => s.size[axis] * unit(s))));
-    const gap = (this.bare ? 2 : 12) * devicePixelRatio;
-    const label = count > 1 && !this.bare ? 12 * devicePixelRatio : 0;
+    // Among hundreds of sections the gaps shrink, and the names appear on zooming in.
+    const tight = Math.min(1, Math.sqrt((canvas.width * canvas.height) / count) / (100 * devicePixelRatio));
+    const gap = (this.bare ? 2 : 12) * devicePixelRatio * tight;
+    const label = count > 1 && !this.bare ? 12 * devicePixelRatio * tight : 0;
+    this.named = label > 0 && tight * zoom > 0.7;
     const fitting = (columns) => Math.min(
       ((canvas.width - gap) / columns - gap) / wide,
       ((canvas.height - 3 * gap) / Math.ceil(count / columns) - gap - label) / tall,
@@ -57,7 +60,9 @@ class View {
       top: shift[1] + zoom * (top + Math.floor(i / columns) * cell[1]),
       scale: zoom * scale * unit(section),
       room: zoom * wide * scale,
-    }));
+    })).filter(({ left, top }) => (
+      left < canvas.width && left > -zoom * cell[0] && top < canvas.height + zoom * label && top > -zoom * cell[1]
+    ));
   }
 
   redraw() {
@@ -77,7 +82,7 @@ class View {
     context.globalAlpha = 1 - 0.45 * this.style.opacity; // A strong stain would tint the spots.
     for (const tile of dressed) if (tile.section.image) paintImage(context, tile);
     paintSpots(context, this.tiles, this.style);
-    for (const { section, left, top, room } of dressed.length > 1 ? dressed : []) {
+    for (const { section, left, top, room } of this.named ? dressed : []) {
       paintText(context, section.name, left, top - 5 * devicePixelRatio, room);
     }
     if (!this.bare && this.micronsPerPixel) paintScaleBar(context, this.micronsPerPixel);
