@@ -1,11 +1,11 @@
 """Louvain and Leiden on the embedding's neighbour graph, searched to a number of communities."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from parcella.core.arrays import Floats, Ints
-from parcella.core.kmeans import group_means, one_hot
 from parcella.graphs.igraph_seed import seeded_igraph
 from parcella.graphs.neighbours import links, nearest
 from parcella.graphs.operators import undirected
@@ -40,5 +40,5 @@ def communities(points: Floats, k: int, algorithm: str, rng: np.random.Generator
             low = middle
         else:
             high, finer = middle, labels
-    means = group_means(points, one_hot(finer[None], finer.max() + 1))[0][0]
+    means = pd.DataFrame(points).groupby(finer).mean().to_numpy()
     return fcluster(linkage(means, "ward"), k, "maxclust")[finer] - 1

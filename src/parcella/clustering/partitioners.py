@@ -9,24 +9,38 @@ from scipy.spatial.distance import cdist
 
 from parcella.clustering.communities import communities
 from parcella.core.arrays import CODE, Floats, Ints, sample_rows
-from parcella.core.kmeans import closeness, kmeans
-from parcella.core.mixture import best_mixture
+from parcella.core.estimators import fit_on_one_core
 from parcella.core.shards import Shards
 from parcella.core.threads import by_spot
 
 FITTED_SPOTS = 20_000
 MEDOID_SPOTS = 2000
+STARTS = 10
+#: Added to the covariance's diagonal, as a share of the total variance.
+RIDGE = 1e-6
 
 Labeller = Callable[[Floats], Ints]
 
 
 def _mixture(points: Floats, k: int, rng: np.random.Generator) -> Labeller:
-    mixture = best_mixture(points, k, rng, starts=5, rounds=60, ridge=0.0)
-    return lambda spots: mixture.scores(spots)[0].argmax(axis=0)
+    from sklearn.mixture import GaussianMixture
+
+    points = points.astype(np.float64)
+    mixture = GaussianMixture(
+        k,
+        covariance_type="tied",
+        reg_covar=RIDGE * (points.var(axis=0).sum() or 1),
+        n_init=STARTS,
+        random_state=int(rng.integers(2**31)),
+    )
+    return fit_on_one_core(mixture, points).predict
 
 
 def _kmeans(points: Floats, k: int, rng: np.random.Generator) -> Labeller:
-    return _nearest(kmeans(points, k, rng))
+    from sklearn.cluster import KMeans
+
+    kmeans = KMeans(k, n_init=STARTS, random_state=int(rng.integers(2**31)))
+    return _nearest(fit_on_one_core(kmeans, points).cluster_centers_)
 
 
 def _kmedoids(points: Floats, k: int, rng: np.random.Generator) -> Labeller:
@@ -43,7 +57,7 @@ def _communities(algorithm: str, points: Floats, k: int, rng: np.random.Generato
 
 
 def _nearest(centres: Floats) -> Labeller:
-    return lambda spots: closeness(centres, spots).argmax(axis=0)
+    return lambda spots: cdist(spots, centres, "sqeuclidean").argmin(axis=1)
 
 
 PARTITIONERS: dict[str, Callable[[Floats, int, np.random.Generator], Labeller]] = {

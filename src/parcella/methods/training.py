@@ -7,7 +7,6 @@ from math import inf, isfinite
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
@@ -57,13 +56,18 @@ def train(
     An epoch is several `steps` if asked, which share its rate. Training ends early after
     `patience` epochs without a new lowest sum.
     """
-    descend = _adam(list(parameters), learning_rate / steps, weight_decay)
+    adam = torch.optim.Adam(
+        parameters, learning_rate / steps, weight_decay=weight_decay, fused=True
+    )
     history: History = []
     lowest, lowest_epoch = inf, 0
     for epoch in track(range(epochs), description):
         for step in range(epoch * steps, (epoch + 1) * steps):
             terms = losses(step)
-            descend(total := torch.stack(list(terms.values())).sum())
+            total = torch.stack(list(terms.values())).sum()
+            adam.zero_grad()
+            total.backward()
+            adam.step()
         if not isfinite(value := total.item()):
             raise InputError(f"{description} diverged in epoch {epoch + 1}: lower learning_rate.")
         history.append({name: term.item() for name, term in terms.items()})
@@ -72,20 +76,3 @@ def train(
         if patience is not None and epoch - lowest_epoch >= patience:
             break
     return history
-
-
-def _adam(weights: list[Tensor], rate: float, decay: float) -> Callable[[Tensor], None]:
-    """torch's functional Adam: the optimiser class imports the compiler, which takes 2 s."""
-    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
-    steps = [torch.zeros((), device=weight.device) for weight in weights]
-
-    def descend(loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                weights, [g.contiguous() for g in gradients], means, squares, [], steps,
-                fused=True, amsgrad=False, maximize=False,
-                beta1=0.9, beta2=0.999, lr=rate, weight_decay=decay, eps=1e-8,
-            )  # fmt: skip
-
-    return descend

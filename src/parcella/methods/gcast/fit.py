@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from sklearn.cluster import KMeans
 from torch import Tensor
 
 from parcella.core.arrays import Floats, Sparse
 from parcella.core.devices import choose_device
-from parcella.core.kmeans import kmeans
+from parcella.core.estimators import fit_on_one_core
 from parcella.core.tissue import Tissue
 from parcella.graphs.operators import (
     degree_normalised,
@@ -96,7 +97,8 @@ def _cluster_phase(
         return []
     start = network.embed(batch(0).x, batch(0).graph)
     k = min(settings.dec_centres, len(start))
-    found = kmeans(start.cpu().numpy(), k, np.random.default_rng(seed), starts=3)
+    kmeans = KMeans(k, n_init=3, random_state=int(np.random.default_rng(seed).integers(2**31)))
+    found = fit_on_one_core(kmeans, start.cpu().numpy()).cluster_centers_
     centres = start.new_tensor(found).requires_grad_()
     targets: dict[int, Tensor] = {}
 
