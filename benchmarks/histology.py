@@ -28,7 +28,7 @@ from parcella.histology import DINO, RESNET_50, VIT_B32, ImageSettings
 from parcella.histology.augment import Augmenter
 from parcella.histology.dino import tune
 from parcella.histology.encoders import as_images, load_encoder
-from parcella.histology.features import encode, speed_up
+from parcella.histology.features import encode
 from parcella.histology.patches import Patches, PatchSet
 from parcella.histology.slides import Slide, open_slide
 
@@ -51,9 +51,6 @@ def speed(options: argparse.Namespace, slide: Slide, spots: np.ndarray) -> None:
         encoder = load_encoder(ImageSettings(encoder=name))
         model = AutoModel.from_pretrained(name, dtype=torch.float32)
         plain = partial(plain_features, model, encoder.mean, encoder.std, slide)
-        start = time.perf_counter()
-        speed_up(encoder, patches)
-        set_up = time.perf_counter() - start
         # The two take turns, so that a slow spell of the machine falls on both.
         rates, pairs = [], []
         for part in np.array_split(spots, ROUNDS):
@@ -67,14 +64,11 @@ def speed(options: argparse.Namespace, slide: Slide, spots: np.ndarray) -> None:
             pairs.append((looped, torch.from_numpy(batched[::PLAIN_STEP])))
         plain_rate, rate = np.median(rates, axis=0)
         expected, found = map(torch.cat, zip(*pairs, strict=True))
-        centred = cosine_similarity(found - found.mean(0), expected - expected.mean(0))
         rows[name] = {
             "plain /s": plain_rate,
             "parcella /s": rate,
             "ratio": rate / plain_rate,
-            "set-up s": set_up,
-            "cosine": cosine_similarity(found, expected).mean().item(),
-            "centred cosine": centred.mean().item(),
+            "least cosine": cosine_similarity(found, expected).min().item(),
         }
     print(pd.DataFrame(rows).T.round(3).to_string())
 

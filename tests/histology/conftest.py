@@ -21,6 +21,8 @@ def tiny_models(tmp_path_factory):
             "vit": hf.ViTForImageClassification(hf.ViTConfig(**vit, initializer_range=0.1)),
             "resnet": hf.ResNetModel(hf.ResNetConfig(**resnet)),
             "dinov2": hf.Dinov2Model(hf.Dinov2Config(**layers, image_size=64, patch_size=8)),
+            "registers": hf.Dinov2WithRegistersModel(hf.Dinov2WithRegistersConfig(**vit)),
+            "ijepa": hf.IJepaModel(hf.IJepaConfig(**vit)),
             "clip": hf.CLIPModel(hf.CLIPConfig(vision_config=vit, text_config=layers)),
             "swin": hf.SwinModel(hf.SwinConfig(**swin, image_size=64)),
         }

@@ -5,20 +5,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from torch.nn.functional import cosine_similarity
 
 from parcella import ImageSettings, InputError
-from parcella.histology import quantise
-from parcella.histology.encoders import as_images, load_encoder
-from parcella.histology.features import encode, speed_up
-from parcella.histology.integers import IntegerLinear, Seen
+from parcella.histology.encoders import load_encoder
+from parcella.histology.features import encode
 from parcella.histology.patches import Patches, PatchSet
 from parcella.histology.slides import Slide
 
 CPU = torch.device("cpu")
-x86_kernels = pytest.mark.skipif(
-    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs an x86 processor"
-)
 
 
 @pytest.fixture
@@ -26,7 +20,7 @@ def patches(tissue):
     return PatchSet([Patches(Slide([tissue[0]]), tissue[1], 32)], 64)
 
 
-@pytest.mark.parametrize("name", ["vit", "resnet", "dinov2", "clip", "swin"])
+@pytest.mark.parametrize("name", ["vit", "resnet", "dinov2", "clip", "swin", "registers", "ijepa"])
 def test_features_are_those_of_transformers_itself(tiny_models, patches, name):
     encoder = load_encoder(ImageSettings(encoder=tiny_models[name]))
     model = transformers.AutoModel.from_pretrained(tiny_models[name])
@@ -36,7 +30,7 @@ def test_features_are_those_of_transformers_itself(tiny_models, patches, name):
         model = model.vision_model if name == "clip" else model
         hidden = model(torch.tensor(values).float().permute(0, 3, 1, 2)).last_hidden_state
     pooled = hidden.flatten(2).mean(2) if name == "resnet" else hidden.mean(1)
-    expected = pooled if name in ("resnet", "swin") else hidden[:, 0]
+    expected = pooled if name in ("resnet", "swin", "ijepa") else hidden[:, 0]
     np.testing.assert_allclose(encode(encoder, patches, CPU)[spots], expected, atol=1e-4)
 
 
@@ -44,35 +38,6 @@ def test_features_are_those_of_transformers_itself(tiny_models, patches, name):
 def test_a_few_pixels_get_a_small_input(tiny_models, name, small):
     encoder = load_encoder(ImageSettings(encoder=tiny_models[name]))
     assert (encoder.side_for(7), encoder.side_for(500)) == (small, 64)
-
-
-@x86_kernels
-@pytest.mark.parametrize("name", ["vit", "resnet", "dinov2"])
-def test_integer_features_match_floats_whatever_the_batch(tiny_models, patches, name):
-    encoder = load_encoder(ImageSettings(encoder=tiny_models[name]))
-    floats = torch.tensor(encode(encoder, patches, CPU))
-    assert speed_up(encoder, patches)
-    integers = torch.tensor(encode(encoder, patches, CPU))
-    assert not torch.equal(integers, floats)
-    assert cosine_similarity(integers - integers.mean(0), floats - floats.mean(0)).mean() > 0.98
-    alone = encoder(as_images(patches[np.array([7])], CPU))
-    assert cosine_similarity(alone, integers[7:8]) > 0.9995
-
-
-@pytest.mark.parametrize("name", ["vit", "resnet"])
-def test_unfaithful_integers_are_undone(tiny_models, patches, monkeypatch, name):
-    encoder = load_encoder(ImageSettings(encoder=tiny_models[name]))
-    floats = encode(encoder, patches, CPU)
-    monkeypatch.setattr(quantise, "LEAST_SIMILARITY", 1.0)
-    assert not speed_up(encoder, patches)
-    np.testing.assert_array_equal(encode(encoder, patches, CPU), floats)
-
-
-@x86_kernels
-def test_large_inputs_and_weights_do_not_saturate():
-    weight, values = torch.ones(16, 64), torch.ones(4, 64)
-    layer = IntegerLinear(weight, None, Seen(-values[0], values[0], 0 * values[0]))
-    torch.testing.assert_close(layer(values), values @ weight.T, rtol=0.02, atol=0)
 
 
 def test_without_a_network_the_error_says_what_to_do(monkeypatch):

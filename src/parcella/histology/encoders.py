@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from math import ceil
+from math import ceil, isqrt
 from typing import Any
 
 import torch
@@ -52,23 +52,27 @@ class Pretrained(Encoder):
             self.register_buffer(name, values.reshape(-1, 1, 1))
         size = processing.get("crop_size") or processing.get("size") or USUAL_SIZE
         self.size: int = min(filter(None, size.values())) if isinstance(size, dict) else size
-        token = getattr(network.config, "patch_size", None)
-        names = [name.rpartition(".")[2] for name, _ in network.named_parameters()]
-        self.has_class_token = bool({"cls_token", "class_embedding"} & set(names))
-        # Hierarchical networks reduce an image 32 times, whatever their first step.
-        self.stride: int = token if self.has_class_token and isinstance(token, int) else 32
         accepted = inspect.signature(network.forward).parameters
         self.options = {name: True for name in ["interpolate_pos_encoding"] if name in accepted}
-        if network.config.model_type in ("vit", "dinov2"):
-            # Only the class token leaves the last block, so its MLP need see no other.
-            *_, last = (part for name, part in network.named_modules() if name.endswith(".mlp"))
-            last.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+        with torch.no_grad():
+            states = self._outputs(torch.zeros(1, 3, self.size, self.size)).last_hidden_state
+        # A square image gives a square grid of tokens, so any token beyond it is a class token.
+        self.has_class_token = states.ndim == 3 and isqrt(states.shape[1]) ** 2 < states.shape[1]
+        token = getattr(network.config, "patch_size", None)
+        # Hierarchical networks reduce an image 32 times, whatever their first step.
+        self.stride: int = token if self.has_class_token and isinstance(token, int) else 32
 
     def forward(self, images: Tensor) -> Tensor:
-        output = self.network(pixel_values=(images - self.mean) / self.std, **self.options)
+        output = self._outputs(images)
         if self.has_class_token:
             return output.last_hidden_state[:, 0]
-        return output.pooler_output.flatten(1)
+        if (pooled := output.get("pooler_output")) is not None:
+            return pooled.flatten(1)
+        states = output.last_hidden_state
+        return states.mean(1 if states.ndim == 3 else (2, 3))
+
+    def _outputs(self, images: Tensor) -> Any:
+        return self.network(pixel_values=(images - self.mean) / self.std, **self.options)
 
     def side_for(self, pixels: float) -> int:
         """Twice the pixels there are, in whole tokens: enlarging further adds cost, not detail."""
@@ -123,7 +127,10 @@ def _load_pretrained(name: str) -> Pretrained:
     # A classifier's checkpoint has no pooling layer, and the class token does not need it.
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
         raise InputError(f"The image encoder {name!r} lacks weights, such as {missing[0]}.")
-    return Pretrained(getattr(network, "vision_model", network), processing)
+    vision = getattr(network, "vision_model", network)
+    if vision.main_input_name != "pixel_values":
+        raise InputError(f"The image encoder {name!r} is not a model of images.")
+    return Pretrained(vision, processing)
 
 
 @contextmanager

@@ -10,14 +10,10 @@ from parcella.core.devices import choose_device
 from parcella.core.errors import InputError
 from parcella.core.progress import step, track
 from parcella.histology.dino import tune
-from parcella.histology.encoders import Encoder, Pretrained, as_images, load_encoder
+from parcella.histology.encoders import Encoder, as_images, load_encoder
 from parcella.histology.patches import Patches, PatchSet
-from parcella.histology.quantise import quantise
 from parcella.histology.settings import ImageSettings
 
-#: Setting up 8-bit arithmetic costs about 35 float patches, so fewer than this do not repay it.
-FEWEST_TO_QUANTISE = 96
-CALIBRATION_PIXELS = 16 * 224**2
 ACCELERATOR_BATCH_FACTOR = 8
 
 
@@ -39,23 +35,7 @@ def patch_features(
     patches = PatchSet(sections, settings.input_size or encoder.side_for(detail))
     if settings.tune:
         tune(encoder, patches, settings.dino, device, seed)
-    if settings.quantise and device.type == "cpu":
-        speed_up(encoder, patches)
     return encode(encoder, patches, device)
-
-
-@torch.inference_mode()
-def speed_up(encoder: Encoder, patches: PatchSet) -> bool:
-    """Quantise the encoder on a sample of the patches, where that pays and is faithful."""
-    if not isinstance(encoder, Pretrained) or len(patches) < FEWEST_TO_QUANTISE:
-        return False
-    count = min(max(CALIBRATION_PIXELS // patches.size**2, 8), len(patches) // 6, 128)
-    drawn = patches[np.random.default_rng(0).permutation(len(patches))[: 8 * count]]
-    held_out, pool = np.split(drawn, [count // 2])
-    # From the darkest patch to the palest, since what the sample does not reach is clipped.
-    ranks = np.linspace(0, len(pool) - 1, count, dtype=int)
-    sample = pool[pool.mean(axis=(1, 2, 3)).argsort()[ranks]]
-    return quantise(encoder, *(as_images(part, torch.device("cpu")) for part in (sample, held_out)))
 
 
 @torch.inference_mode()

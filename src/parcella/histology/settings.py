@@ -58,8 +58,6 @@ class ImageSettings:
     input_size
         The side in pixels at which the encoder sees a patch. By default a callable gets 224; a
         `transformers` model gets its own size, or less when the patch holds fewer pixels.
-    quantise
-        On a CPU, run the encoder in 8-bit integers if that reproduces its float features.
     tune, dino
         Whether, and how, to tune the encoder on the patches first.
 
@@ -72,7 +70,6 @@ class ImageSettings:
     patch_size: float = 2.0
     patch_unit: Literal["spots", "microns", "pixels"] = "spots"
     input_size: int | None = None
-    quantise: bool = True
     tune: bool = False
     dino: DINO = DINO()
 

@@ -87,7 +87,7 @@ class GCAST(Neural):
                 n_components=200,
                 balanced=False,
             ),
-            "image": ImageSettings(encoder=RESNET_50, patch_size=4, tune=True, quantise=False),
+            "image": ImageSettings(encoder=RESNET_50, patch_size=4, tune=True),
             "joined_views": 0.0,
             "neighbours": 12,
             "width": 16,

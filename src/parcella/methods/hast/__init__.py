@@ -70,7 +70,7 @@ class HAST(Neural):
                 n_components=200,
                 balanced=False,
             ),
-            "image": ImageSettings(patch_size=224, patch_unit="pixels", quantise=False),
+            "image": ImageSettings(patch_size=224, patch_unit="pixels"),
             "joined_views": 0.0,
             "neighbours": 3,
             "similar": 3,
