@@ -150,3 +150,42 @@ def test_a_file_cut_short_is_refused(tmp_path, kind):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=r"cannot be read|damaged"):
         whole(path)
+
+
+@pytest.mark.parametrize(("side", "cause"), [(65_000, "the limit is"), (30_000, "cut short")])
+def test_a_jpeg_that_claims_more_than_it_holds_is_refused(tmp_path, side, cause):
+    data = bytearray(imagecodecs.jpeg8_encode(RGB))
+    at = data.index(b"\xff\xc0") + 5
+    data[at : at + 4] = 2 * side.to_bytes(2)
+    (tmp_path / "a.jpg").write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        whole(tmp_path / "a.jpg")
+
+
+def test_a_blank_jpeg_with_a_thumbnail_is_not_taken_for_one_cut_short(tmp_path):
+    thumbnail = b"Exif\0\0" + imagecodecs.jpeg8_encode(RGB[:8, :8].copy())
+    blank = Image.new("L", (3000, 2000), 128)
+    blank.save(tmp_path / "a.jpg", progressive=True, optimize=True, exif=thumbnail)
+    with open_slide(tmp_path / "a.jpg") as slide:
+        assert (slide.width, slide.height) == blank.size
+
+
+def test_a_png_past_the_limit_is_refused(tmp_path):
+    data = bytearray(imagecodecs.png_encode(RGB))
+    data[16:24] = 2 * (900_000).to_bytes(4)
+    (tmp_path / "a.png").write_bytes(data)
+    with pytest.raises(InputError, match="900000 × 900000 pixels in one piece"):
+        whole(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("layout", [{"tile": (64, 64)}, {"rowsperstrip": 8}, {"rowsperstrip": 300}])
+def test_a_tiff_that_claims_more_than_it_holds_is_refused(tmp_path, layout, compression):
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", RGB, compression=compression, metadata=None, **layout
+    )
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for name in ["ImageWidth", "ImageLength"] + ["RowsPerStrip"] * (300 in layout.values()):
+            file.pages[0].tags[name].overwrite(2_000_000, dtype="I")
+    with pytest.raises(InputError, match="cannot be read"), open_slide(path):
+        pass

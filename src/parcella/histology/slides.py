@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import product
 from math import ceil
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ ImageSource: TypeAlias = str | os.PathLike[str] | np.ndarray
 
 WHITE_PROBES = 8
 PROBE_SIDE = 512
-START_OF_SCAN, END_OF_JPEG = b"\xff\xda", b"\xff\xd9"
 
 
 class Level(Protocol):
@@ -99,25 +98,18 @@ def open_slide(source: ImageSource, cache: TileCache | None = None) -> Iterator[
 
 
 def _file_levels(path: Path, files: ExitStack, cache: TileCache) -> Sequence[Level]:
-    import imagecodecs
-    import tifffile
-
-    from parcella.histology.tiff import TiffLevel
+    from parcella.histology.tiff import tiff_levels
+    from parcella.histology.whole_images import decode_jpeg, decode_png
 
     with path.open("rb") as file:
         start = file.read(64)
     if start.startswith(b"\xff\xd8"):
-        data = path.read_bytes()
-        if data.rfind(END_OF_JPEG) < data.rfind(START_OF_SCAN):  # libjpeg would fill it with grey
-            raise InputError("it is cut short.")
-        # Pillow would refuse a slide of 180 megapixels as a decompression bomb.
-        return [_as_level(imagecodecs.jpeg8_decode(data, outcolorspace="RGB"))]
+        return [_as_level(decode_jpeg(path.read_bytes()))]
     if start.startswith(b"\x89PNG"):
-        return [_as_level(imagecodecs.png_decode(path.read_bytes()))]
+        return [_as_level(decode_png(path.read_bytes()))]
     if not start.startswith((b"II", b"MM")):
         raise InputError("it is not a PNG, JPEG, TIFF or SVS file.")
-    series: Any = files.enter_context(tifffile.TiffFile(path)).series[0]
-    return [TiffLevel(level, path, cache) for level in series.levels]
+    return tiff_levels(path, files, cache)
 
 
 def _colours(region: np.ndarray) -> np.ndarray:

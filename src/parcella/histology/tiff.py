@@ -1,19 +1,33 @@
-"""One level of a TIFF file, of which only the tiles or strips under a region are decoded."""
+"""The levels of a TIFF file, of which only the tiles or strips under a region are decoded."""
 
+from contextlib import ExitStack
 from functools import partial
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import zarr
-from tifffile import PHOTOMETRIC
+from tifffile import PHOTOMETRIC, TiffFile
 from zarr.storage import WrapperStore
 
 from parcella.core.errors import InputError
 from parcella.histology.tile_cache import TileCache
+from parcella.histology.whole_images import require_decodable
+from parcella.histology.ycbcr import has_packed_chroma, is_left_as_ycbcr, to_rgb
 
 READABLE = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.PALETTE)
+
+
+def tiff_levels(path: Path, files: ExitStack, cache: TileCache) -> list[Any]:
+    series: Any = files.enter_context(TiffFile(path)).series[0]
+    page = series.keyframe
+    if not has_packed_chroma(page):
+        return [TiffLevel(level, path, cache) for level in series.levels]
+    require_decodable(page.imagewidth, page.imagelength)
+    return [imagecodecs.tiff_decode(path.read_bytes(), index=page.index, asrgb=True)[..., :3]]
 
 
 class TiffLevel:
@@ -27,6 +41,9 @@ class TiffLevel:
             raise InputError(f"it has the axes {sizes}; save one grey or RGB plane of it.")
         if page.photometric not in READABLE or sizes.get("S", 1) > 4:
             raise InputError("its colours are neither grey nor RGB; save it as RGB.")
+        if len(page.dataoffsets) < prod(page.chunked):
+            raise InputError(f"it is cut short of its {sizes['X']} × {sizes['Y']} pixels.")
+        self._ycbcr_page = page if is_left_as_ycbcr(page) else None
         self._path, self._axes, self._cache = path, axes, cache
         self._order = [axes.index(axis) for axis in ["Y", "X", *others]]
         self._palette = page.colormap.T if page.photometric == PHOTOMETRIC.PALETTE else None
@@ -41,6 +58,7 @@ class TiffLevel:
         else:
             self._stored = zarr.open_array(_WholeTiles(series.aszarr(level=0)), mode="r")
             self._tile = tuple(self._stored.chunks[axis] for axis in self._order[:2])
+            require_decodable(*self._tile[::-1])
 
     def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
         rows, columns = map(_pieces, region, self.shape, self._tile)
@@ -63,6 +81,8 @@ class TiffLevel:
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"The image {self._path} is damaged: {error}") from error
         tile = np.asarray(tile).transpose(self._order)
+        if self._ycbcr_page is not None:
+            return to_rgb(tile, self._ycbcr_page)
         return np.atleast_3d(tile if self._palette is None else self._palette[tile])
 
 
