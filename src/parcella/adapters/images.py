@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.pixels import transformed
 from parcella.adapters.schema import IMAGE_KEY, IMAGE_RECORD
 from parcella.adapters.section_images import SectionImage, encoding_digest, section_images
 from parcella.core.arrays import Floats
@@ -146,7 +147,7 @@ def _patches(
     side = image.patch_pixels(settings)
     try:
         slide = files.enter_context(open_slide(image.source, cache))
-        return Patches(slide, image.points * image.scale, side)
+        return Patches(slide, transformed(image.points, image.matrix), side)
     except InputError as error:
         if image.name == inputs.SINGLE_SECTION:
             raise

@@ -14,6 +14,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.entries import section_entries
+from parcella.adapters.pixels import as_affine, magnification
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
@@ -28,9 +29,14 @@ class SectionImage:
     #: (spots, 2) in the coordinates' units.
     points: Floats
     source: Path | np.ndarray
-    #: Pixels of the image to a unit of the coordinates.
-    scale: float
+    #: (2, 3), from the coordinates to the image's pixels.
+    matrix: Floats
     factors: Mapping[str, Any]
+
+    @property
+    def scale(self) -> float:
+        """Pixels of the image to a unit of the coordinates."""
+        return magnification(self.matrix)
 
     @cached_property
     def spot_pixels(self) -> float:
@@ -58,9 +64,9 @@ def section_images(
     for rows in rows_by_group(sections.codes):
         name = sections[rows[0]]
         if candidates := _candidates(name, entries[name]):
-            source, scale = max(candidates, key=lambda candidate: candidate[1])
+            source, matrix = max(candidates, key=lambda candidate: magnification(candidate[1]))
             factors = entries[name]["scalefactors"]
-            found.append(SectionImage(name, rows, coordinates[rows, :2], source, scale, factors))
+            found.append(SectionImage(name, rows, coordinates[rows, :2], source, matrix, factors))
     return found
 
 
@@ -70,8 +76,8 @@ def encoding_digest(images: list[SectionImage], settings: ImageSettings, seed: i
     folder = Path(settings.encoder_name)
     files = sorted(folder.iterdir()) if folder.is_dir() else []
     for image in images:
-        digest.update(repr((image.scale, image.patch_pixels(settings))).encode())
-        arrays = [image.rows, image.points]
+        digest.update(repr(image.patch_pixels(settings)).encode())
+        arrays = [image.rows, image.points, image.matrix]
         if isinstance(image.source, Path):
             files.append(image.source)
         else:
@@ -84,7 +90,7 @@ def encoding_digest(images: list[SectionImage], settings: ImageSettings, seed: i
     return digest.hexdigest()
 
 
-def _candidates(name: str, entry: Mapping[str, Any]) -> list[tuple[Path | np.ndarray, float]]:
+def _candidates(name: str, entry: Mapping[str, Any]) -> list[tuple[Path | np.ndarray, Floats]]:
     """The file comes first, so that it wins over a copy of it at the same scale."""
     found: list[tuple[Path | np.ndarray, Any]] = []
     factors, metadata = entry["scalefactors"], entry["metadata"]
@@ -97,7 +103,8 @@ def _candidates(name: str, entry: Mapping[str, Any]) -> list[tuple[Path | np.nda
     for size, image in entry["images"].items():
         if (scale := factors.get(f"tissue_{size}_scalef")) is not None:
             found.append((image, scale))
-    return [(source, _positive(scale, "image scale", name)) for source, scale in found]
+    what = f"The image scale of section {name!r} in uns['spatial']"
+    return [(source, as_affine(scale, what)) for source, scale in found]
 
 
 def _scale_by_name(path: Path, factors: Mapping[str, Any]) -> Any:
