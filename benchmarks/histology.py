@@ -45,7 +45,6 @@ SLIDE_SIDE, TILE = 40_000, 512
 def speed(options: argparse.Namespace, slide: Slide, spots: np.ndarray) -> None:
     from transformers import AutoModel
 
-    patches = PatchSet([Patches(slide, spots, SIDE)], 224)
     rows = {}
     for name in options.encoders or ENCODERS:
         encoder = load_encoder(ImageSettings(encoder=name))
