@@ -53,17 +53,19 @@ def test_genes_that_were_not_looked_for_are_missing(seed, kind):
 
 
 @pytest.mark.parametrize(
-    ("common_lacked", "rare_lacked", "listed_unseen", "undetected"),
+    ("common_lacked", "rare_lacked", "rarest", "listed_unseen", "undetected"),
     [
-        (5, 6, 0, True),
-        (5, 5, 0, False),
-        (6, 50, 0, False),
-        (0, 50, 19, True),
-        (0, 50, 20, False),
+        (5, 6, 1, 0, True),
+        (5, 5, 1, 0, False),
+        (6, 50, 1, 0, False),
+        (0, 50, 1, 20, True),
+        (0, 50, 1, 21, False),
+        (0, 50, 3, 0, True),
+        (0, 50, 4, 0, False),
     ],
 )
-def test_both_sides_of_the_evidence(common_lacked, rare_lacked, listed_unseen, undetected):
-    seen = np.tile(np.repeat([50, 3, 4], [100, 20, 100]), (2, 1))
+def test_both_sides_of_the_evidence(common_lacked, rare_lacked, rarest, listed_unseen, undetected):
+    seen = np.tile(np.repeat([50, rarest, 4], [100, 20, 100]), (2, 1))
     listed = np.ones(seen.shape, bool)
     listed[1, :common_lacked] = listed[1, -rare_lacked:] = False
     seen[1, 120 : 120 + listed_unseen] = 0

@@ -53,6 +53,7 @@ def _is_trimmed(seen: Floats, expected: Floats, listed: Mask) -> bool:
     lacked = (sure & ~listed).sum()
     lacks_rare_genes = 2 * lacked < (~listed).sum()
     has_common_genes = lacked <= MOST_LACKED * sure.sum()
+    lists_rare_genes = ((seen > 0) & (seen <= BARELY_SEEN)).any()
     # It may list some undetected genes all the same, if spots were dropped after the genes were.
-    rare, unseen = ((seen > 0) & (seen <= BARELY_SEEN)).sum(), (seen[listed] == 0).sum()
-    return bool(lacks_rare_genes and has_common_genes and rare > unseen)
+    lists_few_unseen = (seen[listed] == 0).sum() <= (seen == 1).sum()
+    return bool(lacks_rare_genes and has_common_genes and lists_rare_genes and lists_few_unseen)
