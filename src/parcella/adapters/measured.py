@@ -1,11 +1,14 @@
 """Read back which genes each section measured."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.schema import MEASURED_KEY
+from parcella.adapters.variables import is_gene
 from parcella.core.arrays import Mask
 from parcella.core.panels import Panels, detections, distinct_rows
 
@@ -26,6 +29,12 @@ def stored_panels(adata: AnnData) -> Panels:
             genes[code] = common | (detections(values[sections.codes == code]) > 0)
     codes, distinct = distinct_rows(genes)
     return Panels(codes[sections.codes], distinct)
+
+
+def gene_panels(adata: AnnData) -> Panels:
+    """As `stored_panels`, without the control probes, which no analysis lists."""
+    panels = stored_panels(adata)
+    return replace(panels, genes=panels.genes & is_gene(adata.var))
 
 
 def measured_everywhere(adata: AnnData) -> Mask:

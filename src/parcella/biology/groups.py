@@ -28,6 +28,11 @@ def cross_table(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Floats:
     return sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape=shape).toarray()
 
 
+def means(sums: Floats, sizes: Floats) -> Floats:
+    """NaN where there is no spot."""
+    return sums / np.where(sizes > 0, sizes, np.nan)
+
+
 def row_shares(table: Floats) -> Floats:
     """Each row divided by its sum; a row of zeros stays."""
     totals = table.sum(axis=1, keepdims=True)

@@ -8,10 +8,12 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
-from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
+from parcella.core.panels import Panels
 from parcella.features.normalisation import logged
 from parcella.graphs.surroundings import surroundings
 
@@ -36,7 +38,7 @@ class Labelled:
         self.names: list[str] = list(labels.categories)
         self.labels: Ints = self.select(labels.codes).astype(np.intp)
         self.sizes: Ints = np.bincount(self.labels)
-        self.genes = adata.var_names.astype(object).fillna("nan").to_numpy()
+        self.genes = self.stored.gene_names.to_numpy(object)
 
     def select(self, rows: Rows) -> Rows:
         """The labelled spots' part of something with a row for every spot."""
@@ -69,9 +71,17 @@ class Labelled:
         return surroundings(self.coordinates, self.sections.codes)
 
     @cached_property
+    def panels(self) -> Panels:
+        return self.select(gene_panels(self.stored.adata))
+
+    def measured(self, columns: Ints) -> Mask:
+        """(spots, columns): False where a gene is not on the spot's panel."""
+        return self.panels.genes[:, columns][self.panels.of_spot]
+
+    @cached_property
     def values(self) -> Matrix:
         """Logged, depth-normalised expression; never smoothed."""
-        return logged(self.counts())
+        return logged(self.counts(), self.panels.common)
 
     def counts(self) -> Matrix:
         return self.select(self.stored.counts(self.layer))

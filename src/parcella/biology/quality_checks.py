@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters import inputs
+from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
+from parcella.adapters.variables import gene_counts, only_columns, symbols
 from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
-from parcella.core.arrays import Ints, Mask
-from parcella.core.matrix import Matrix
+from parcella.core.arrays import Mask
 from parcella.core.sparse_rows import row_totals
+from parcella.features.normalisation import depths
 
 POOR_RATIO = 2.0
 LEAST_MITO_EXCESS = 0.05
@@ -20,16 +21,33 @@ WORDS = {"counts": "counts", "genes": "detected genes", "mito_share": "mitochond
 
 
 def quality(adata: AnnData, *, key: str = "domain", layer: str | None = None) -> pd.DataFrame:
-    """A row per spot: `counts`, detected `genes`, and `mito_share` if there are MT- genes.
+    """Measure the quality of each spot.
 
-    It needs no domains, so it can make the mask that they are found with.
+    This needs no domains, so it can make the mask that they are found with. Where sections have
+    different panels, only the genes that all of them measured are counted.
+
+    Parameters
+    ----------
+    adata
+        Spots with counts.
+    key
+        The column of `obs` that holds the domains, if there are any yet.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
+
+    Returns
+    -------
+    A row per spot, with its `counts`, its detected `genes`, and `mito_share` if there are MT-
+    genes.
 
     Examples
     --------
     >>> adata.obs["good"] = parcella.biology.quality(adata)["counts"] >= 200
     """
-    counts = Stored(adata, key).counts(layer) if key in adata.obs else inputs.counts(adata, layer)
-    mitochondrial = _mitochondrial(adata).astype(np.float32)
+    counts = Stored(adata, key).counts(layer) if key in adata.obs else gene_counts(adata, layer)
+    common = gene_panels(adata).common
+    counts = only_columns(counts, common)
+    mitochondrial = (_mitochondrial(adata) & common).astype(np.float32)
     totals, genes, in_mitochondria = counts.by_spot(
         lambda x: np.column_stack([row_totals(x), np.float32(np.diff(x.indptr)), x @ mitochondrial])
     ).T
@@ -49,11 +67,25 @@ def domain_quality(
     key: str = "domain",
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """A row per domain: the medians of `quality`, whether it is `flagged`, and the `reason`.
+    """Flag the domains that nothing but low quality sets apart.
 
     A domain is flagged when it has half the counts or genes of the other spots, or twice their
     mitochondrial share, and no gene of its own. White matter is shallow too, but has its genes.
-    Pass the table of `quality` if you have it.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    quality
+        The table of `quality`, if you have it.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
+
+    Returns
+    -------
+    A row per `domain`, with the medians of `quality`, whether it is `flagged`, and the `reason`.
 
     Examples
     --------
@@ -70,7 +102,7 @@ def domain_quality(
     poor = np.array([bool(fault) for fault in faults])
     flagged = poor.copy()
     if poor.any():
-        flagged[poor] = ~_has_own_gene(spots.counts(), spots.labels, poor, ~_mitochondrial(adata))
+        flagged[poor] = ~_has_own_gene(spots, poor, ~_mitochondrial(adata))
     table.insert(0, "domain", spots.named(np.arange(len(table))))
     table["flagged"] = flagged
     table["reason"] = [
@@ -83,7 +115,7 @@ def domain_quality(
 
 
 def _mitochondrial(adata: AnnData) -> Mask:
-    return np.asarray(adata.var_names.str.upper().str.startswith("MT-"))
+    return np.asarray(symbols(adata.var).str.upper().str.startswith("MT-"))
 
 
 def _faults(inside: pd.Series, outside: pd.Series) -> str:
@@ -99,15 +131,20 @@ def _faults(inside: pd.Series, outside: pd.Series) -> str:
     return ", ".join(found)
 
 
-def _has_own_gene(counts: Matrix, labels: Ints, poor: Mask, genes: Mask) -> Mask:
+def _has_own_gene(spots: Labelled, poor: Mask, genes: Mask) -> Mask:
     """Whether a gene's share of a poor domain's counts is clearly above that in every sound one.
 
     Shares of pooled counts do not move with depth, as ranks and detection rates do.
     """
-    sums = group_sums(counts, labels, len(poor))[:, genes]
-    squares = group_sums(counts.then(lambda block: block.power(2)), labels, len(poor))[:, genes]
-    totals = np.maximum(sums.sum(axis=1, keepdims=True), 1)
-    expected = (sums / totals)[~poor].max(axis=0, initial=0) * totals[poor]
+    counts, groups, panels = spots.counts(), (spots.labels, len(poor)), spots.panels
+    sums = group_sums(counts, *groups)[:, genes]
+    squares = group_sums(counts.then(lambda block: block.power(2)), *groups)[:, genes]
+    depth = counts.by_spot(lambda block: depths(block, genes & panels.common))
+    totals = panels.of_genes(genes).sizes(*groups, depth)
+    expected = (sums / totals.clip(1))[~poor].max(axis=0, initial=0) * totals[poor]
     clumping = squares.sum(axis=0) / np.maximum(sums.sum(axis=0), 1)  # variance per count
     clear = sums[poor] - expected > OWN_STANDARD_ERRORS * np.sqrt(expected * clumping + 1)
+    clear &= (
+        totals[~poor].any(axis=0) | poor.all()
+    )  # a gene that no sound domain measured is no sign
     return (clear & (sums[poor] > OWN_FOLD_CHANGE * expected)).any(axis=1)

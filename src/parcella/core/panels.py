@@ -33,10 +33,10 @@ class Panels:
         """The genes that were measured at every spot."""
         return self.genes.all(axis=0)
 
-    def sizes(self, groups: Ints, n_groups: int) -> Floats:
+    def sizes(self, groups: Ints, n_groups: int, weights: Floats | None = None) -> Floats:
         """At how many spots of each group each gene was measured: (groups, genes). Read only."""
-        entries = np.ones(len(groups)), (groups, self.of_spot)
-        spots = sparse.csr_array(entries, shape=(n_groups, len(self.genes)))
+        entries = np.ones(len(groups)) if weights is None else weights, (groups, self.of_spot)
+        spots = sparse.csr_array(entries, shape=(n_groups, len(self.genes)), dtype=np.float64)
         if self.common.all():
             return np.broadcast_to(spots.sum(axis=1)[:, None], (n_groups, len(self.common)))
         return spots @ self.genes

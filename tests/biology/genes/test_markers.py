@@ -7,6 +7,7 @@ import parcella
 from parcella.biology import top_markers
 from parcella.biology.genes import ranks
 from parcella.core.matrix import Matrix
+from parcella.core.panels import Panels
 from parcella.datasets import Section, simulate_cohort
 from parcella.features.normalisation import log_normalise
 
@@ -19,7 +20,8 @@ def test_rank_sums_are_scipys_across_blocks_ties_and_empty_genes(seed, monkeypat
     values[:, [0, 7, 29]], values[:, 3] = 0, 2
     labels = rng.integers(4, size=60)
     groupings = [np.arange(4), np.array([1, -1, 0, 1])]
-    results = ranks.rank_sums(Matrix.of(sparse.csr_array(values)), labels, groupings)
+    panels = Panels.complete(*values.shape)
+    results = ranks.rank_sums(Matrix.of(sparse.csr_array(values)), labels, groupings, panels)
     for grouping, result in zip(groupings, results, strict=True):
         inside, outside = values[grouping[labels] == 0], values[grouping[labels] > 0]
         varies = np.ptp(np.vstack([inside, outside]), axis=0) > 0

@@ -11,13 +11,22 @@ from parcella.core.errors import InputError
 
 
 def composition(adata: AnnData, cell_types: str, *, key: str = "domain") -> pd.DataFrame:
-    """Each cell type's `share` of each domain, and its `log2_enrichment` over the whole tissue.
+    """Say which cell types each domain is made of.
 
     Parameters
     ----------
+    adata
+        Spots with domains.
     cell_types
         A column of labels in `obs`, or an `obsm` entry with a column per type. Abundances, as
         cell2location gives them, are summed as they are, so a crowded spot weighs more.
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    A row per `domain` and `cell_type`, with the type's `share` of the domain and its
+    `log2_enrichment` over the whole tissue.
 
     Examples
     --------

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
+from scipy import sparse, stats
 
 from parcella.biology.enrichment.gene_sets import GeneSets, load_gene_sets
 from parcella.biology.genes import marker_genes
+from parcella.biology.multiple_testing import adjusted
 from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.errors import InputError
-from parcella.core.probabilities import benjamini_hochberg, overlap_chance
 from parcella.core.progress import step
 
 FEWEST_GENES = 2
@@ -27,8 +27,12 @@ def enrich(
 ) -> pd.DataFrame:
     """Test gene sets among each domain's markers, with the detected genes as background.
 
+    Where sections have different panels, a domain's background is the genes that were tested in it.
+
     Parameters
     ----------
+    adata
+        Spots with domains.
     gene_sets
         A GMT file, a list of them, a mapping from names to genes, or "human", "mouse" or
         "zebrafish" for the Gene Ontology, which is downloaded once. Letter case is ignored.
@@ -36,6 +40,10 @@ def enrich(
         The most markers to take from a domain.
     markers
         The whole table of `parcella.markers`, if you have it.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
 
     Returns
     -------
@@ -50,18 +58,23 @@ def enrich(
     sets = load_gene_sets(gene_sets)
     markers = marker_genes.markers(adata, key=key, layer=layer) if markers is None else markers
     measured = markers["gene"][markers["detected_in"] + markers["detected_out"] > 0].unique()
-    background = pd.Index(measured).str.upper().unique()
-    terms, members = _membership(sets, background)
-    set_sizes = np.diff(members.indptr)
+    detected = pd.Index(measured).str.upper().unique()
+    terms, members = _membership(sets, detected)
+    codes, names = pd.factorize(markers["gene"])
+    places = detected.get_indexer(pd.Index(names).str.upper())[codes]
     top = marker_genes.top_markers(markers, n_markers)
     tables = []
     for domain in markers["domain"].unique():
         genes = top["gene"][top["domain"] == domain]
         genes = genes[~genes.str.upper().duplicated()].to_numpy()
-        hits = members[:, background.get_indexer([gene.upper() for gene in genes])]
+        own = places[(markers["domain"] == domain).to_numpy() & (places >= 0)]
+        background = np.bincount(own, minlength=len(detected)).clip(max=1)
+        set_sizes, n_genes = members @ background, background.sum()
+        hits = members[:, detected.get_indexer([gene.upper() for gene in genes])]
         hits.sort_indices()
         overlaps = np.diff(hits.indptr)
-        pval = _at_least(overlaps, set_sizes, len(genes), len(background))
+        pval = _at_least(overlaps, set_sizes, len(genes), n_genes)
+        pval[set_sizes < FEWEST_GENES] = np.nan
         rows = np.flatnonzero(overlaps >= FEWEST_GENES)
         rows = rows[np.argsort(pval[rows], kind="stable")]
         found, starts = genes[hits.indices].tolist(), hits.indptr.tolist()
@@ -71,9 +84,9 @@ def enrich(
             "overlap": overlaps[rows],
             "set_size": set_sizes[rows],
             "n_markers": len(genes),
-            "fold_enrichment": overlaps[rows] / set_sizes[rows] / len(genes) * len(background),
+            "fold_enrichment": overlaps[rows] / set_sizes[rows] / len(genes) * n_genes,
             "pval": pval[rows],
-            "padj": benjamini_hochberg(pval)[rows],
+            "padj": adjusted(pval)[rows],
             "genes": np.array([", ".join(found[starts[i] : starts[i + 1]]) for i in rows], object),
         }
         tables.append(pd.DataFrame(table))
@@ -82,10 +95,9 @@ def enrich(
 
 def _at_least(overlaps: Ints, set_sizes: Ints, n_markers: int, n_genes: int) -> Floats:
     """The chance of each overlap or a larger one. Thousands of sets share a few hundred sizes."""
-    sizes, which = np.unique(set_sizes, return_inverse=True)
-    most = min(n_markers, sizes[-1])
-    chances = overlap_chance(np.arange(most, -1, -1), sizes[:, None], n_markers, n_genes)
-    return chances.cumsum(axis=1)[which, most - overlaps].clip(max=1)
+    cases, which = np.unique(set_sizes * (n_markers + 1) + overlaps, return_inverse=True)
+    sizes, found = np.divmod(cases, n_markers + 1)
+    return stats.hypergeom.sf(found - 1, n_genes, sizes, n_markers)[which]
 
 
 def _membership(sets: dict[str, set[str]], background: pd.Index) -> tuple[np.ndarray, Sparse]:

@@ -3,11 +3,12 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse, stats
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints, Sparse, blocks
 from parcella.core.matrix import Matrix
+from parcella.core.panels import Panels
 from parcella.core.progress import track
 from parcella.core.sparse_rows import row_totals
 from parcella.core.threads import threaded
@@ -21,17 +22,17 @@ SPOTS_PER_PATCH = 64, 1024  # longer sums in float32 lose the fifth digit
 
 
 def morans_i(
-    values: Matrix, graph: Sparse, coordinates: Floats, sections: Ints
+    values: Matrix, graph: Sparse, coordinates: Floats, sections: Ints, panels: Panels
 ) -> tuple[Floats, Floats]:
     """Moran's I on the row-normalised graph, and its upper-tail p-value under normality.
 
     Each section is centred by itself, so that a difference between sections is no pattern.
-    A constant gene has NaN.
+    A gene counts in the sections that measured it; each has one panel. A constant gene has NaN.
     """
     weights = row_stochastic(graph)
     both_ways = weights + weights.T
     degrees = row_totals(both_ways)
-    n, total = len(degrees), float(weights.data.sum(dtype=np.float64))
+    n = len(degrees)
     pairs = sparse.triu(both_ways, format="csr")
     few = values.n_values < SPARSE_SHARE * n * values.n_genes
     width = values.n_values / n + 1 if few else values.n_genes
@@ -71,12 +72,16 @@ def morans_i(
         covariance += products - mean * lagged + mean**2 * degrees[rows].sum(dtype=float) / 2
         variance += squares - mean * sums
         scale += squares
+    # The moments of the weights are sums over spots, so each gene takes those of its own spots.
+    firsts = np.bincount([rows[0] for rows in groups], minlength=n)
+    by_spot = np.ones(n), firsts, degrees / 2, row_totals(pairs.power(2)), degrees**2
+    size, n_sections, total, s1, s2 = (
+        panels.sizes(np.zeros(n, np.intp), 1, each)[0] for each in by_spot
+    )
     varies = (variance > 1e-4 * scale) & (total > 0)
-    index = np.full(len(variance), np.nan)
-    np.divide(n * covariance, total * variance, out=index, where=varies)
-    if n < 3 or total == 0:
-        return index, np.full(len(index), np.nan)
-    s1, s2 = (np.square(x, dtype=np.float64).sum() for x in (pairs.data, degrees))
-    spread = (n * n * s1 - n * s2 + 3 * total**2) / ((n * n - 1) * total**2) - (n - 1) ** -2.0
-    expected = -len(groups) / (n - len(groups))
-    return index, special.ndtr((expected - index) / np.sqrt(max(spread, 1e-12)))
+    size, total = np.where(varies, [size, total], np.nan)
+    index = size * covariance / (total * variance)
+    size[size < 3] = np.nan
+    spread = (size**2 * s1 - size * s2 + 3 * total**2) / ((size**2 - 1) * total**2)
+    spread = np.maximum(spread - (size - 1) ** -2.0, 1e-12)
+    return index, stats.norm.sf((index + n_sections / (size - n_sections)) / np.sqrt(spread))

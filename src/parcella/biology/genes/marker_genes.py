@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import special
+from scipy import stats
 
 from parcella.biology.genes.ranks import RankSums, rank_sums
+from parcella.biology.groups import means
 from parcella.biology.labelled import Labelled
+from parcella.biology.multiple_testing import adjusted
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
-from parcella.core.probabilities import benjamini_hochberg
 from parcella.graphs.neighbours import rows_by_group
 
 SIGNIFICANT = 0.05
+CRITICAL_Z = stats.norm.isf(SIGNIFICANT / 2)
 LEAST_LOG2_FOLD_CHANGE = 0.25
 FEWEST_SPOTS_IN_SECTION = 5
 
@@ -29,19 +31,28 @@ def markers(
 ) -> pd.DataFrame:
     """Test every gene with Wilcoxon's rank-sum test, corrected for ties.
 
+    A gene that only some sections measured is tested in those sections.
+
     Parameters
     ----------
+    adata
+        Spots with domains.
     domain
         The domain to test; by default each in turn.
     against
         The domain or domains to compare with; by default all others.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
 
     Returns
     -------
     A row per domain and gene, highest `score` (z) first, with `auc`, `log2_fold_change`, the
     detection rates `detected_in` and `detected_out`, `pval`, and `padj` (Benjamini–Hochberg
     within the domain). With several sections, `sections_held` counts those of the
-    `sections_tested` in which the gene alone has p < 0.05 in the same direction.
+    `sections_tested` in which the gene alone has p < 0.05 in the same direction. There is no row
+    for a gene that was not measured on both sides.
 
     Examples
     --------
@@ -60,21 +71,34 @@ def markers(
         places = [(i, 0) for i in range(len(tested))]
     if len(every) == 1 or len(tested) == 0 or groupings[0].max() == 0:
         raise InputError("Markers need a domain to test and another one to compare it with.")
-    results = rank_sums(spots.values, spots.labels, groupings)
+    results = rank_sums(spots.values, spots.labels, groupings, spots.panels)
     columns = [statistics(results[i], group) for i, group in places]
     if len(spots.sections.categories) > 1:
         for column in columns:
             column["sections_held"] = np.zeros(len(spots.genes), dtype=int)
             column["sections_tested"] = np.zeros(len(spots.genes), dtype=int)
         for rows in rows_by_group(spots.sections.codes):
-            results = rank_sums(spots.values[rows], spots.labels[rows], groupings)
+            results = rank_sums(
+                spots.values[rows], spots.labels[rows], groupings, spots.panels[rows]
+            )
             for column, (i, group) in zip(columns, places, strict=True):
                 _count_section(column, results[i], group)
     return tidy(spots, tested, columns)
 
 
 def top_markers(markers: pd.DataFrame, n: int = 10) -> pd.DataFrame:
-    """Each domain's n best rows with `padj` < 0.05 and a log2 fold change of 0.25 or more.
+    """Keep each domain's best markers.
+
+    Parameters
+    ----------
+    markers
+        The table of `parcella.markers`.
+    n
+        The most genes to keep for a domain.
+
+    Returns
+    -------
+    Each domain's first rows with `padj` < 0.05 and a log2 fold change of 0.25 or more.
 
     Examples
     --------
@@ -93,29 +117,33 @@ def versus(code: int, others: Sequence[int] | Ints, n_domains: int) -> Ints:
 
 
 def statistics(ranks: RankSums, group: int) -> dict[str, Floats]:
-    """The marker columns of one group against the others. The fold change is scanpy's."""
+    """The marker columns of one group against the others. The fold change is scanpy's.
+
+    `pval` is NaN for a gene that one side did not measure.
+    """
     n_in = ranks.sizes[group]
-    n_out = ranks.sizes.sum() - n_in
-    mean_in = ranks.sums[group] / n_in
-    mean_out = (ranks.sums.sum(axis=0) - ranks.sums[group]) / n_out
+    n_out = ranks.sizes.sum(axis=0) - n_in
+    mean_in = means(ranks.sums[group], n_in)
+    mean_out = means(ranks.sums.sum(axis=0) - ranks.sums[group], n_out)
     score = ranks.z[group]
-    pval = 2 * special.ndtr(-np.abs(score))
+    pval = np.where(n_in * n_out > 0, 2 * stats.norm.sf(np.abs(score)), np.nan)
     return {
         "score": score,
-        "auc": 0.5 + ranks.excess[group] / (n_in * n_out),
+        "auc": 0.5 + means(ranks.excess[group], n_in * n_out),
         "log2_fold_change": np.log2((np.expm1(mean_in) + 1e-9) / (np.expm1(mean_out) + 1e-9)),
-        "detected_in": ranks.detected[group] / n_in,
-        "detected_out": (ranks.detected.sum(axis=0) - ranks.detected[group]) / n_out,
+        "detected_in": means(ranks.detected[group], n_in),
+        "detected_out": means(ranks.detected.sum(axis=0) - ranks.detected[group], n_out),
         "pval": pval,
-        "padj": benjamini_hochberg(pval),
+        "padj": adjusted(pval),
     }
 
 
 def tidy(spots: Labelled, tested: list[int], columns: list[dict[str, Floats]]) -> pd.DataFrame:
     """One table from each tested domain's columns, best genes first."""
     orders = [np.argsort(-column["score"], kind="stable") for column in columns]
+    orders = [o[np.isfinite(c["pval"][o])] for c, o in zip(columns, orders, strict=True)]
     table = {
-        "domain": spots.named(np.repeat(tested, len(spots.genes))),
+        "domain": spots.named(np.repeat(tested, [len(order) for order in orders])),
         "gene": spots.genes[np.concatenate(orders)],
     }
     for name in columns[0]:
@@ -124,8 +152,7 @@ def tidy(spots: Labelled, tested: list[int], columns: list[dict[str, Floats]]) -
 
 
 def _count_section(column: dict[str, Floats], ranks: RankSums, group: int) -> None:
-    size = ranks.sizes[group, 0]
-    if min(size, ranks.sizes.sum() - size) >= FEWEST_SPOTS_IN_SECTION:
-        critical = special.ndtri(1 - SIGNIFICANT / 2)
-        column["sections_held"] += ranks.z[group] * np.sign(column["score"]) > critical
-        column["sections_tested"] += 1
+    size = ranks.sizes[group]
+    tested = np.minimum(size, ranks.sizes.sum(axis=0) - size) >= FEWEST_SPOTS_IN_SECTION
+    column["sections_held"] += tested & (ranks.z[group] * np.sign(column["score"]) > CRITICAL_Z)
+    column["sections_tested"] += tested

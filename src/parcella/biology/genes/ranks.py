@@ -15,6 +15,7 @@ from scipy import sparse
 from parcella.core import bands
 from parcella.core.arrays import Floats, Ints
 from parcella.core.matrix import Matrix
+from parcella.core.panels import Panels
 from parcella.core.progress import step
 from parcella.core.threads import threaded
 
@@ -24,7 +25,7 @@ GENES_PER_BLOCK = 2**14
 
 @dataclass(frozen=True)
 class RankSums:
-    sizes: Floats  # (groups, 1) spots
+    sizes: Floats  # (groups, genes) spots that measured the gene
     excess: Floats  # (groups, genes) the rank sum, less its mean under shuffling
     sums: Floats  # (groups, genes) of the values
     detected: Floats  # (groups, genes) spots with a value
@@ -33,34 +34,42 @@ class RankSums:
     @cached_property
     def z(self) -> Floats:
         """Wilcoxon's statistic for each group against the others; 0 for a constant gene."""
-        n = self.sizes.sum()
+        n = self.sizes.sum(axis=0).clip(1)
         spread = np.sqrt(self.sizes * (n - self.sizes) / n * self.variance)
         return np.divide(self.excess, spread, out=np.zeros_like(spread), where=spread > 0)
 
 
-def rank_sums(values: Matrix, labels: Ints, groupings: Sequence[Ints]) -> list[RankSums]:
-    """Rank positive float32 values once for each grouping.
+def rank_sums(
+    values: Matrix, labels: Ints, groupings: Sequence[Ints], panels: Panels
+) -> list[RankSums]:
+    """Rank positive float32 values once for each grouping, each gene where it was measured.
 
     A grouping gives each label its group, or -1 to leave those spots out.
     """
-    spots = np.bincount(labels, minlength=len(groupings[0]))
-    sizes = [np.bincount(grouping + 1, spots)[1:, None].astype(float) for grouping in groupings]
+    sizes = [_group_sizes(grouping, labels, panels) for grouping in groupings]
     short_labels = labels.astype(np.uint16)
 
-    def block(band: sparse.csc_array, bounds: tuple[int, int]) -> list[tuple[Floats, ...]]:
-        tally = _Tally(band, *bounds, short_labels)
-        return [tally.rank(*pair) for pair in zip(groupings, sizes, strict=True)]
+    def block(
+        band: sparse.csc_array, start: int, ends: tuple[int, int]
+    ) -> list[tuple[Floats, ...]]:
+        tally, genes = _Tally(band, *ends, short_labels), slice(start + ends[0], start + ends[1])
+        return [tally.rank(own, size[:, genes]) for own, size in zip(groupings, sizes, strict=True)]
 
-    blocks = []
+    blocks, start = [], 0
     with step("Ranking genes"):
         for band in bands.by_gene(values):
             cuts = np.searchsorted(band.indptr, np.arange(0, band.nnz, VALUES_PER_BLOCK))
             cuts = np.unique([*cuts, *range(0, band.shape[1], GENES_PER_BLOCK), band.shape[1]])
-            blocks += threaded(partial(block, band), list(pairwise(cuts)))
+            blocks += threaded(partial(block, band, start), list(pairwise(cuts)))
+            start += band.shape[1]
     return [
         RankSums(size, *(np.hstack(field) for field in zip(*parts, strict=True)))
         for size, *parts in zip(sizes, *blocks, strict=True)
     ]
+
+
+def _group_sizes(grouping: Ints, labels: Ints, panels: Panels) -> Floats:
+    return panels.sizes(grouping[labels] + 1, grouping.max() + 2)[1:]
 
 
 class _Tally:
@@ -86,7 +95,7 @@ class _Tally:
         if grouping.min() < 0:
             used = np.flatnonzero(groups >= 0)
             groups, keys, repeats = groups.take(used), keys.take(used), repeats.take(used)
-        genes, n = keys >> 32, sizes.sum()
+        genes, n = keys >> 32, sizes.sum(axis=0)
         places = groups * self.n_genes + genes
 
         def total(weights: Floats) -> Floats:
@@ -103,7 +112,7 @@ class _Tally:
         summed = total(ranks * repeats) + detected * (n - detected.sum(axis=0).cumsum())
         excess = summed + (sizes - detected) * (zeros + 1) / 2 - sizes * (n + 1) / 2
         cubes = np.bincount(genes[ends], ties * ties * ties, self.n_genes) + zeros * zeros * zeros
-        variance = np.maximum(n * n * n - cubes, 0) / (12 * max(n - 1, 1))
+        variance = np.maximum(n * n * n - cubes, 0) / (12 * np.maximum(n - 1, 1))
         return excess, total(keys.astype(np.int32).view(np.float32) * repeats), detected, variance
 
 

@@ -5,14 +5,19 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.measured import gene_panels
+from parcella.adapters.variables import gene_counts, symbols
 from parcella.biology.genes.autocorrelation import morans_i
 from parcella.biology.genes.marker_genes import SIGNIFICANT, statistics, tidy, versus
 from parcella.biology.genes.ranks import rank_sums
+from parcella.biology.groups import means
 from parcella.biology.labelled import Labelled
+from parcella.biology.multiple_testing import adjusted
 from parcella.biology.regions.summaries import border_shares, touching
-from parcella.core.arrays import Floats
+from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
-from parcella.core.probabilities import benjamini_hochberg
+from parcella.core.matrix import Matrix
+from parcella.core.panels import Panels
 from parcella.features.normalisation import logged
 from parcella.graphs.surroundings import surroundings
 
@@ -27,10 +32,18 @@ def spatial_genes(
 ) -> pd.DataFrame:
     """Find genes with a spatial pattern.
 
+    A gene that only some sections measured is tested in those sections.
+
     Parameters
     ----------
+    adata
+        Spots with counts and coordinates. Only `per_domain` needs domains.
     per_domain
         Test each domain against the three that it borders most, as SpaGCN and HAST do.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
 
     Returns
     -------
@@ -46,17 +59,31 @@ def spatial_genes(
     if per_domain:
         return spatial_gene_tables(adata, key=key, layer=layer)[1]
     if key in adata.obs:
-        return _ranked(adata.var_names, *_autocorrelation(Labelled(adata, key, layer)))
-    coordinates, sections = inputs.coordinates(adata), inputs.sections(adata).codes
-    graph = surroundings(coordinates, sections)
-    values = logged(inputs.counts(adata, layer))
-    return _ranked(adata.var_names, *morans_i(values, graph, coordinates, sections))
+        spots = Labelled(adata, key, layer)
+        return _ranked(spots.genes, spots.panels, *_of_labelled(spots))
+    panels, sections = gene_panels(adata), inputs.sections(adata).codes
+    values = logged(gene_counts(adata, layer), panels.common)
+    results = _autocorrelation(values, inputs.coordinates(adata), sections, panels)
+    return _ranked(symbols(adata.var).to_numpy(), panels, *results)
 
 
 def spatial_gene_tables(
     adata: AnnData, *, key: str = "domain", layer: str | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both tables of `spatial_genes`, for the work of the second.
+    """Make both tables of `spatial_genes` at once, which is faster than two calls.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
+
+    Returns
+    -------
+    The table over the whole tissue, and the table of `per_domain=True`.
 
     Examples
     --------
@@ -67,12 +94,13 @@ def spatial_gene_tables(
     tested = [code for code, others in enumerate(adjoining) if len(others)]
     if len(tested) == 0:
         raise InputError("No domain adjoins another, so none can be tested against its neighbours.")
-    index, pval = _autocorrelation(spots)
+    index, pval = _of_labelled(spots)
     groupings = [versus(code, adjoining[code], len(spots.names)) for code in tested]
     columns = []
-    for code, ranks in zip(tested, rank_sums(spots.values, spots.labels, groupings), strict=True):
+    results = rank_sums(spots.values, spots.labels, groupings, spots.panels)
+    for code, ranks in zip(tested, results, strict=True):
         column = statistics(ranks, 0)
-        mean_in, mean_out = ranks.sums / ranks.sizes
+        mean_in, mean_out = means(ranks.sums, ranks.sizes)
         strict = (
             (mean_in - mean_out > np.log(LEAST_FOLD_CHANGE))
             & (column["detected_in"] > LEAST_DETECTED)
@@ -84,15 +112,26 @@ def spatial_gene_tables(
     table = tidy(spots, tested, columns)
     raised = (table["score"] > 0) & (table["log2_fold_change"] > np.log2(LEAST_FOLD_CHANGE))
     per_domain = table[raised & (table["padj"] < SIGNIFICANT)].reset_index(drop=True)
-    return _ranked(adata.var_names, index, pval), per_domain
+    return _ranked(spots.genes, spots.panels, index, pval), per_domain
 
 
-def _autocorrelation(spots: Labelled) -> tuple[Floats, Floats]:
-    return morans_i(spots.values, spots.graph, spots.coordinates, spots.sections.codes)
+def _of_labelled(spots: Labelled) -> tuple[Floats, Floats]:
+    arrays = spots.coordinates, spots.sections.codes, spots.panels
+    if len(spots.panels.genes) == 1:  # its graph serves, and is built once
+        return morans_i(spots.values, spots.graph, *arrays)
+    return _autocorrelation(spots.values, *arrays)
 
 
-def _ranked(genes: pd.Index, index: Floats, pval: Floats) -> pd.DataFrame:
-    padj, tested = pval.copy(), np.isfinite(pval)
-    padj[tested] = benjamini_hochberg(pval[tested])
-    table = pd.DataFrame({"gene": genes, "morans_i": index, "pval": pval, "padj": padj})
+def _autocorrelation(
+    values: Matrix, coordinates: Floats, sections: Ints, panels: Panels
+) -> tuple[Floats, Floats]:
+    """Files with different panels stay apart, even where they are pieces of one section."""
+    pieces = sections.astype(np.intp) * len(panels.genes) + panels.of_spot
+    pieces = np.unique(pieces, return_inverse=True)[1]
+    return morans_i(values, surroundings(coordinates, pieces), coordinates, pieces, panels)
+
+
+def _ranked(genes: np.ndarray, panels: Panels, index: Floats, pval: Floats) -> pd.DataFrame:
+    table = pd.DataFrame({"gene": genes, "morans_i": index, "pval": pval, "padj": adjusted(pval)})
+    table = table[panels.genes.any(axis=0)]
     return table.sort_values("morans_i", ascending=False, kind="stable", ignore_index=True)

@@ -5,26 +5,39 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import special
+from scipy import stats
 
 from parcella.adapters.entries import section_entries
 from parcella.adapters.inputs import gene_columns
 from parcella.biology.genes.ranks import rank_sums
-from parcella.biology.groups import group_sums
+from parcella.biology.groups import group_sums, means
 from parcella.biology.labelled import Labelled
+from parcella.biology.multiple_testing import adjusted
 from parcella.biology.regions.distances import signed_distances
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
-from parcella.core.probabilities import benjamini_hochberg
 
 BANDS = 20
 
 
 def boundary_distance(adata: AnnData, domain: str | int, *, key: str = "domain") -> pd.Series:
-    """Each spot's distance to a domain's boundary with other domains, negative inside.
+    """Measure each spot's distance to a domain's boundary with other domains.
 
-    It is in µm where every section's scale is known; `attrs["unit"]` says. Masked spots, and
-    sections without that boundary, have NaN. Specks of under ten spots make no boundary.
+    The rim of the tissue and specks of under ten spots make no boundary.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    domain
+        The domain whose boundary is meant.
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    A distance for each spot, negative inside the domain. It is in µm where every section's scale
+    is known; `attrs["unit"]` says. Masked spots, and sections without that boundary, have NaN.
 
     Examples
     --------
@@ -48,14 +61,23 @@ def boundary_genes(
 
     Parameters
     ----------
+    adata
+        Spots with domains.
+    domain
+        The domain whose boundary is meant.
     within
         Use only spots this close to the boundary, on either side.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
 
     Returns
     -------
     A row per gene, strongest first: the share of its rank variance that the bands have
     `explained`, Spearman's `correlation` with the band, the distance of its `peak`, and
     Kruskal–Wallis `pval` and `padj`. A gene that peaks at the boundary has little correlation.
+    Each gene is tested in the sections that measured it.
 
     Examples
     --------
@@ -64,19 +86,23 @@ def boundary_genes(
     spots = Labelled(adata, key, layer)
     bands, centres, _ = _bands(spots, domain, within)
     grouping = np.append(np.arange(len(centres)), -1)
-    (ranks,) = rank_sums(spots.values, bands, [grouping])
-    sizes, n = ranks.sizes[:, 0], ranks.sizes.sum()
-    variation = np.where(ranks.variance > 0, ranks.variance, np.inf) * (n - 1)
-    explained = (ranks.excess**2 / ranks.sizes).sum(axis=0) / variation
-    band_ranks = sizes.cumsum() - sizes / 2 - n / 2
-    pval = special.chdtrc(len(centres) - 1, (n - 1) * explained)
+    (ranks,) = rank_sums(spots.values, bands, [grouping], spots.panels)
+    filled = (ranks.sizes > 0).sum(axis=0)
+    tested = filled > 1
+    sizes, excess, sums = (each[:, tested] for each in (ranks.sizes, ranks.excess, ranks.sums))
+    n, variance = sizes.sum(axis=0), ranks.variance[tested]
+    variation = np.where(variance > 0, variance, np.inf) * (n - 1)
+    explained = np.nansum(means(excess**2, sizes), axis=0) / variation
+    band_ranks = sizes.cumsum(axis=0) - sizes / 2 - n / 2
+    spread = np.sqrt(variation * (sizes * band_ranks**2).sum(axis=0))
+    pval = stats.chi2.sf((n - 1) * explained, filled[tested] - 1)
     table = {
-        "gene": spots.genes,
+        "gene": spots.genes[tested],
         "explained": explained,
-        "correlation": band_ranks @ ranks.excess / np.sqrt(variation * (sizes @ band_ranks**2)),
-        "peak": centres[(ranks.sums / ranks.sizes).argmax(axis=0)],
+        "correlation": (band_ranks * excess).sum(axis=0) / spread,
+        "peak": centres[np.nanargmax(means(sums, sizes), axis=0)],
         "pval": pval,
-        "padj": benjamini_hochberg(pval),
+        "padj": adjusted(pval),
     }
     return pd.DataFrame(table).sort_values("explained", ascending=False, ignore_index=True)
 
@@ -90,7 +116,28 @@ def boundary_profile(
     key: str = "domain",
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """Mean logged `expression` of each `gene` in the bands of `boundary_genes`, by `distance`.
+    """Follow the expression of chosen genes across a domain's boundary.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    domain
+        The domain whose boundary is meant.
+    genes
+        One gene or several.
+    within
+        Use only spots this close to the boundary, on either side.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
+
+    Returns
+    -------
+    A row per `gene` and band of `boundary_genes`, with the band's mean `distance`, the `n_spots`
+    that measured the gene there, and their mean logged `expression`. `attrs["unit"]` gives the
+    unit of the distance.
 
     Examples
     --------
@@ -100,14 +147,14 @@ def boundary_profile(
     spots = Labelled(adata, key, layer)
     columns = gene_columns(adata, genes)
     bands, centres, unit = _bands(spots, domain, within)
-    sizes = np.bincount(bands)[: len(centres)]
+    sizes = spots.panels.of_genes(columns).sizes(bands, len(centres) + 1)[:-1]
     sums = group_sums(spots.values.genes(columns), bands, len(centres) + 1)[:-1]
     table = pd.DataFrame(
         {
             "distance": np.tile(centres, len(columns)),
-            "n_spots": np.tile(sizes, len(columns)),
+            "n_spots": sizes.T.ravel().astype(int),
             "gene": np.repeat(spots.genes[columns], len(centres)),
-            "expression": (sums.T / sizes).ravel(),
+            "expression": means(sums, sizes).T.ravel(),
         }
     )
     table.attrs["unit"] = unit

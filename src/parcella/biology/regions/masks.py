@@ -23,10 +23,25 @@ def polygon_mask(
     library_key: str | None = None,
     spatial_key: str = "spatial",
 ) -> Mask:
-    """True for the spots to keep: those outside every region of a GeoJSON file.
+    """Mask the spots that lie inside regions drawn in QuPath.
 
-    The regions are in pixels of the full-resolution image, as QuPath exports them, or in the units
-    of the coordinates if there is no image. With several sections, name the one drawn on.
+    Parameters
+    ----------
+    adata
+        Spots with coordinates.
+    path
+        A GeoJSON file. Its regions are in pixels of the full-resolution image, as QuPath exports
+        them, or in the units of the coordinates if there is no image.
+    section
+        The section that was drawn on, if there are several.
+    library_key
+        The column of `obs` that names the sections; by default "section".
+    spatial_key
+        The entry of `obsm` that holds the coordinates.
+
+    Returns
+    -------
+    True for each spot to keep, which is each spot outside all the regions.
 
     Examples
     --------

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.biology.genes import marker_genes
-from parcella.biology.groups import cross_table, group_sums, row_shares
+from parcella.biology.groups import cross_table, group_sums, means, row_shares
 from parcella.biology.labelled import Labelled
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
@@ -23,11 +23,24 @@ def summary(
     key: str = "domain",
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """A row per domain: `n_spots`, `share`, mean `confidence`, the domains that it `touches`,
-    its `top_markers` and the `most_similar` domain.
+    """Sum up each domain in one row.
 
-    Pass the table of `parcella.markers` as `markers` if you have it. The last two columns are
-    empty where there is one domain or there are no counts.
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    markers
+        The table of `parcella.markers`, if you have it. That saves testing the genes again.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
+
+    Returns
+    -------
+    A row per `domain`, with `n_spots`, its `share` of all spots, its mean `confidence`, its
+    `top_markers`, the domains that it `touches`, and the `most_similar` domain. `top_markers` and
+    `most_similar` are empty where there is one domain or there are no counts.
 
     Examples
     --------
@@ -57,7 +70,18 @@ def summary(
 
 
 def contacts(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
-    """Domains × domains: the share of a row's border that it has with each column.
+    """Measure which domains border on which.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    Domains × domains: the share of a row's border that it has with each column.
 
     Examples
     --------
@@ -68,7 +92,21 @@ def contacts(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
 
 
 def similarity(adata: AnnData, *, key: str = "domain", layer: str | None = None) -> pd.DataFrame:
-    """Domains × domains: the correlation of their departures from the average domain's expression.
+    """Measure how alike the domains are in expression.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
+
+    Returns
+    -------
+    Domains × domains: the correlation of their departures from the average domain, over the
+    genes that were measured in all of them.
 
     Examples
     --------
@@ -94,7 +132,9 @@ def touching(borders: Floats) -> list[Ints]:
 
 
 def _correlations(spots: Labelled) -> Floats:
-    profiles = group_sums(spots.values, spots.labels, len(spots.names)) / spots.sizes[:, None]
+    groups = spots.labels, len(spots.names)
+    profiles = means(group_sums(spots.values, *groups), spots.panels.sizes(*groups))
+    profiles = profiles[:, np.isfinite(profiles).all(axis=0)]
     profiles -= profiles.mean(axis=0)
     profiles -= profiles.mean(axis=1, keepdims=True)
     profiles /= np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-30
