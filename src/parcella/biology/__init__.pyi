@@ -1,6 +1,6 @@
 from .cell_types.composition import composition as composition
 from .conditions.comparison import compare as compare
-from .conditions.comparison import compare_shares as compare_shares
+from .conditions.share_comparison import compare_shares as compare_shares
 from .curation import curate as curate
 from .curation import merge as merge
 from .curation import rename as rename

@@ -1,21 +1,20 @@
 """Differences between conditions, with the donor or section as the replicate."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import special
 
-from parcella.biology.conditions.replicates import FEWEST_SPOTS, pairs_of, read_design, shortage
-from parcella.biology.groups import cross_table, group_sums, row_shares
+from parcella.biology.conditions import description
+from parcella.biology.conditions.one_domain import compare_in_domain
+from parcella.biology.conditions.pseudobulk import Pseudobulk
+from parcella.biology.conditions.study_design import UntestableError, read_design
 from parcella.biology.labelled import Labelled
-from parcella.core.arrays import Floats
+from parcella.biology.multiple_testing import adjusted
 from parcella.core.errors import InputError
-from parcella.core.probabilities import benjamini_hochberg
 from parcella.core.progress import track
-
-FEWEST_COUNTS = 10
 
 
 def compare(
@@ -24,6 +23,8 @@ def compare(
     condition: str,
     replicate: str,
     reference: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    paired: bool | None = None,
     key: str = "domain",
     layer: str | None = None,
 ) -> pd.DataFrame:
@@ -31,127 +32,73 @@ def compare(
 
     Parameters
     ----------
-    condition, replicate
-        Columns of `obs`. Where most replicates occur under both conditions, the test is paired.
-        With `condition=key` the domains themselves are compared, and `domain` is "all".
+    adata
+        Spots with domains and counts.
+    condition
+        The column of `obs` that holds the conditions. With `condition=key` the domains themselves
+        are compared, and `domain` is "all".
+    replicate
+        The column of `obs` that names the independent units, usually donors.
     reference
         What each other condition is compared with: by default one named like "control", else
         the first.
+    covariates
+        Columns of `obs` to allow for, such as batch, sex or age. By default it is the `batch_key`
+        of `find_domains`, if there was one; `[]` allows for nothing. Floats, and other numbers
+        that seldom repeat, are a quantity. All else names groups.
+    paired
+        Whether a replicate that occurs under both conditions is one individual, to be compared
+        with itself. By default it is. Replicates under one condition only are used as well.
+    key
+        The column of `obs` that holds the domains.
+    layer
+        The layer with the counts; by default the one that the domains were found from, or `X`.
 
     Returns
     -------
-    A row per `domain`, `condition` and `gene`, best first, with `reference` and PyDESeq2's
-    `base_mean`, `log2_fold_change`, `standard_error`, `pval` and `padj_in_domain`. Use `padj`,
-    which also allows for the number of domains. `attrs["skipped"]` names the domains that could
-    not be tested, and why.
+    A row per `domain`, `condition` and `gene`, best first, with `reference`, `base_mean`,
+    `log2_fold_change`, `standard_error`, `pval` and `padj_in_domain`. Use `padj`, which also
+    allows for the number of domains. `attrs["skipped"]` names the domains that could not be
+    tested, and why. `attrs["notes"]` has a sentence on each thing that was inferred or left out,
+    and `attrs["methods"]` describes the test.
 
     Examples
     --------
     >>> table = parcella.compare(adata, condition="treatment", replicate="donor")
     >>> table.query("padj < 0.05")
+    >>> parcella.compare(adata, condition="treatment", replicate="donor", covariates=["batch"])
     """
-    from parcella.biology.conditions.deseq import test_genes
-
     spots = Labelled(adata, key, layer)
-    study = read_design(spots, condition, replicate, reference)
-    names, labels = (["all"], 0) if condition == key else (spots.names, spots.labels)
-    shape = len(names), len(study.samples) + 1
-    groups = labels * shape[1] + study.sample_of_spot
-    sizes = np.bincount(groups, minlength=shape[0] * shape[1]).reshape(shape)
-    sums = np.rint(group_sums(spots.counts(), groups, sizes.size)).reshape(*shape, -1)
-    tables, any_change, skipped = [], [], {}
+    design = read_design(spots, condition, replicate, reference, covariates, paired)
+    names, labels = (["all"], 0 * spots.labels) if condition == key else (spots.names, spots.labels)
+    sums = Pseudobulk(spots, design, labels)
+    tables, skipped = [], {}
     for code, domain in enumerate(track(names, "Comparing conditions")):
-        for other in study.others:
-            samples = study.pair(other)
-            large = (sizes[code] >= FEWEST_SPOTS) & (sums[code].sum(axis=1) >= FEWEST_COUNTS)
-            samples = samples[large[samples.index]]
-            if short := shortage(samples, [study.reference, other]):
-                skipped[domain] = f"of replicates with {FEWEST_SPOTS} spots there, {short}"
+        for other in design.others:
+            try:
+                table = compare_in_domain(sums, code, domain, design, other)
+            except UntestableError as error:
+                skipped[domain] = "; ".join(filter(None, [skipped.get(domain), str(error)]))
                 continue
-            paired = pairs_of(samples)
-            samples = samples if paired is None else paired
-            counts = sums[code, samples.index]
-            if not counts.all(axis=0).any() or counts.sum(axis=0).max() < FEWEST_COUNTS:
-                skipped[domain] = "no gene is seen there in every replicate"
-                continue
-            genes = counts.sum(axis=0) >= FEWEST_COUNTS
-            blocks = None if paired is None else samples["replicate"].to_numpy()
-            changed = (samples["condition"] == other).to_numpy()
-            table, pval = test_genes(counts[:, genes], changed, blocks)
-            any_change.append(pval)
-            about = {"domain": domain, "gene": spots.genes[genes], "condition": other}
-            table = pd.DataFrame(about | {"reference": study.reference}).join(table)
+            genes = spots.genes[table.index]
+            about = {"domain": domain, "gene": genes, "condition": other}
+            table = pd.DataFrame(about | {"reference": design.reference}, table.index).join(table)
             tables.append(table.sort_values("pval", kind="stable"))
     reasons = [f"Domain {domain!r} was not compared: {why}." for domain, why in skipped.items()]
     if not tables:
         raise InputError(f"No domain can be compared. {reasons[0]}")
-    # A gene counts only if its domain shows a change among all the domains tested.
-    for table, gate in zip(tables, benjamini_hochberg(any_change), strict=True):
-        table["padj_in_domain"] = table["padj"]
-        table["padj"] = table["padj"].clip(lower=gate)
     for reason in reasons:
         logging.getLogger("parcella").warning("%s", reason)
-    result = pd.concat(tables, ignore_index=True).astype({"domain": pd.CategoricalDtype(names)})
-    result.attrs["skipped"] = skipped
+    result = _across_domains(tables).astype({"domain": pd.CategoricalDtype(names)})
+    methods = description.of_genes(design, replicate)
+    result.attrs = {"skipped": skipped, "notes": design.notes, "methods": methods}
     return result
 
 
-def compare_shares(
-    adata: AnnData,
-    *,
-    condition: str,
-    replicate: str,
-    reference: str | None = None,
-    key: str = "domain",
-) -> pd.DataFrame:
-    """Test each domain's share of the tissue between conditions.
-
-    The options are those of `compare`. The test is Welch's, or the paired t-test, on the arcsine
-    of the root of each replicate's share.
-
-    Returns
-    -------
-    A row per `domain` and `condition`, with `reference`, the mean `share` and `reference_share`,
-    `log2_fold_change`, `pval` and `padj`.
-
-    Examples
-    --------
-    >>> parcella.biology.compare_shares(adata, condition="treatment", replicate="donor")
-    """
-    spots = Labelled(adata, key)
-    study = read_design(spots, condition, replicate, reference)
-    shape = len(study.samples) + 1, len(spots.names)
-    shares = row_shares(cross_table(study.sample_of_spot, spots.labels, shape))
-    tables = []
-    for other in study.others:
-        paired = pairs_of(study.pair(other))
-        samples = study.pair(other) if paired is None else paired
-        changed, usual = (
-            shares[samples.index[samples["condition"] == name]] for name in (other, study.reference)
-        )
-        with np.errstate(divide="ignore", invalid="ignore"):
-            fold_change = np.log2(changed.mean(axis=0) / usual.mean(axis=0))
-        table = {
-            "domain": spots.named(np.arange(shape[1])),
-            "condition": other,
-            "reference": study.reference,
-            "share": changed.mean(axis=0),
-            "reference_share": usual.mean(axis=0),
-            "log2_fold_change": fold_change,
-            "pval": _t_test(changed, usual, paired=paired is not None),
-        }
-        tables.append(pd.DataFrame(table))
-    result = pd.concat(tables, ignore_index=True)
-    return result.assign(padj=benjamini_hochberg(result["pval"]))
-
-
-def _t_test(changed: Floats, usual: Floats, *, paired: bool) -> Floats:
-    """A share that is the same in all replicates of a side, such as none, is common here."""
-    changed, usual = np.arcsin(np.sqrt(changed)), np.arcsin(np.sqrt(usual))
-    sides = [changed - usual] if paired else [changed, usual]
-    errors = [side.var(axis=0, ddof=1) / len(side) + 1e-12 for side in sides]
-    freedom = sum(errors) ** 2 / sum(
-        error**2 / (len(side) - 1) for error, side in zip(errors, sides, strict=True)
-    )
-    difference = changed.mean(axis=0) - usual.mean(axis=0)
-    return 2 * special.stdtr(freedom, -np.abs(difference) / np.sqrt(sum(errors)))
+def _across_domains(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """A gene counts only if its domain shows a change among all the domains tested."""
+    simes = [adjusted(table["cautious"][table["kept"]].dropna()).min(initial=1) for table in tables]
+    for table, gate in zip(tables, adjusted(simes), strict=True):
+        in_domain = adjusted(table["pval"].where(table["kept"]))
+        table["padj"], table["padj_in_domain"] = np.maximum(in_domain, gate), in_domain
+    return pd.concat(tables, ignore_index=True).drop(columns=["cautious", "kept"])

@@ -1,48 +1,32 @@
 """A study's samples: the spots of one replicate under one condition."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
-from parcella.adapters import inputs
+from parcella.biology.conditions.strata import FEWEST_REPLICATES
 from parcella.biology.labelled import Labelled
 from parcella.core.arrays import Ints
 from parcella.core.errors import InputError
 
-FEWEST_REPLICATES = 2
 FEWEST_SPOTS = 10
-REFERENCE_NAMES = ("control", "ctrl", "untreated", "vehicle", "healthy", "normal", "wt", "sham")
 
 
-@dataclass(frozen=True)
-class Design:
-    samples: pd.DataFrame  # condition and replicate, as text
-    sample_of_spot: Ints  # one past the last sample for a spot without either
-    reference: str
-    others: list[str]
+def read_samples(spots: Labelled, condition: str, replicate: str) -> tuple[pd.DataFrame, Ints]:
+    """Each sample's condition and replicate, and each spot's sample.
 
-    def pair(self, condition: str) -> pd.DataFrame:
-        """The samples of a condition and of the reference."""
-        return self.samples[self.samples["condition"].isin([condition, self.reference])]
-
-
-def read_design(spots: Labelled, condition: str, replicate: str, reference: str | None) -> Design:
-    """The samples, once it is clear that every condition has replicates and none is a spot."""
-    conditions, replicates = (_names(spots, key) for key in (condition, replicate))
+    A spot without either gets the number after the last sample. Every condition must have
+    replicates, and a replicate must not be a spot.
+    """
+    conditions, replicates = spots.groups(condition), spots.groups(replicate)
     names = list(conditions.categories)
     if len(names) < 2:
         raise InputError(f"A comparison needs two conditions, but {condition!r} has {names}.")
-    usual = (name for name in names if name.lower() in REFERENCE_NAMES)
-    reference = next(usual, names[0]) if reference is None else str(reference)
-    if reference not in names:
-        raise InputError(f"The reference {reference!r} is not one of the conditions {names}.")
     known = (conditions.codes >= 0) & (replicates.codes >= 0)
     keys = replicates.codes.astype(np.int64) * len(names) + conditions.codes
     present, inverse, sizes = np.unique(keys[known], return_inverse=True, return_counts=True)
     samples = pd.DataFrame(
         {
-            "condition": conditions.categories[present % len(names)],
+            "condition": pd.Categorical.from_codes(present % len(names), names),
             "replicate": replicates.categories[present // len(names)],
         }
     )
@@ -56,9 +40,9 @@ def read_design(spots: Labelled, condition: str, replicate: str, reference: str 
             f"A comparison needs two replicates a side, but by {replicate!r} {short}. "
             "Spots of one sample are not replicates."
         )
-    sample_of_spot = np.full(len(keys), len(samples))
-    sample_of_spot[known] = inverse
-    return Design(samples, sample_of_spot, reference, [name for name in names if name != reference])
+    of_spot = np.full(len(keys), len(samples))
+    of_spot[known] = inverse
+    return samples, of_spot
 
 
 def shortage(samples: pd.DataFrame, conditions: list[str]) -> str:
@@ -67,12 +51,6 @@ def shortage(samples: pd.DataFrame, conditions: list[str]) -> str:
     return " and ".join(f"{name!r} has {n}" for name, n in counts.items() if n < FEWEST_REPLICATES)
 
 
-def pairs_of(samples: pd.DataFrame) -> pd.DataFrame | None:
-    """The samples whose replicate is on both sides, if most replicates are."""
-    paired = samples[samples["replicate"].duplicated(keep=False)]
-    n_pairs = len(paired) // 2
-    return paired if n_pairs >= max(FEWEST_REPLICATES, len(samples) - len(paired) + 1) else None
-
-
-def _names(spots: Labelled, key: str) -> pd.Categorical:
-    return spots.select(inputs.known_names(spots.stored.adata, key)).remove_unused_categories()
+def listed(samples: pd.DataFrame) -> str:
+    """Samples by name, for a sentence."""
+    return ", ".join(f"{row.replicate} ({row.condition})" for row in samples.itertuples())
