@@ -59,12 +59,27 @@ def image_features(
 
     Parameters
     ----------
+    adata
+        One section or several, with images in `uns["spatial"]` as `read` leaves them.
     settings
         The encoder and the patch size; by default a frozen ViT-B/32 on two spot diameters.
+    key_added
+        The key of `obsm` that gets the features. `find_domains` looks under the default one.
+    library_key
+        The column of `obs` that names the sections; by default `"section"`, if it is there.
+    spatial_key
+        The key of `obsm` that holds the coordinates.
     device
-        Where the encoder runs; by default CUDA when present.
+        Where the encoder runs, such as `"cpu"` or `"cuda"`; by default CUDA when present.
     random_state
         Seeds the tuning. A frozen encoder does not depend on it.
+    copy
+        Return a changed copy, and leave `adata` as it is.
+
+    Returns
+    -------
+    Nothing, or the copy. The features are stored in `obsm[key_added]`, a row for each spot, and
+    the settings that made them in `uns["image_features"][key_added]`.
 
     Examples
     --------

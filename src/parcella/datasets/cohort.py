@@ -37,11 +37,18 @@ def simulate_cohort(
 
     Parameters
     ----------
+    sections
+        A `Section` for each section, which gives its size, platform, donor and treatment.
+    tissue, n_genes, n_domains, effect, thin_layer, niche
+        As in `simulate`. They hold for all sections.
     batch_effect, donor_effect
         Standard deviations of a gene's natural log expression between sections and donors.
         The donor's is a median over genes, and half its variance is particular to each domain.
     changed_domain, fold_change
-        In treated sections, a tenth of the genes change in this domain, half up and half down.
+        In treated sections, a tenth of the genes change by this factor in this domain, half of
+        them up and half down.
+    random_state
+        The seed. The same seed gives the same cohort.
 
     Returns
     -------

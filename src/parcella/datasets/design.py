@@ -22,9 +22,20 @@ PLATFORMS = {"spots": Platform(100, 55, 0, 8, 600), "cells": Platform(14, 10, 0.
 class Section:
     """One section of a cohort.
 
-    `platform` and `depth` are as in `simulate`. Sections of one `donor` share that donor's
-    effect; by default each has its own donor. A `treated` section carries the planted change.
-    The domains named in `missing` give way to their neighbours, as at another stage.
+    Parameters
+    ----------
+    n_spots, platform, depth
+        As in `simulate`.
+    donor
+        Sections of one donor share that donor's effect. By default each has a donor of its own.
+    treated
+        Whether the section carries the change that `simulate_cohort` plants.
+    missing
+        The names of domains that give way to their neighbours, as at another stage.
+
+    Examples
+    --------
+    >>> parcella.datasets.Section(2000, "cells", donor="mouse 1", treated=True)
     """
 
     n_spots: int = 3000

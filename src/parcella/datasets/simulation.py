@@ -27,8 +27,10 @@ def simulate(
     ----------
     tissue
         Curved layers, or tumour nests with margin, necrosis, immune aggregates and stroma.
+    n_spots, n_genes
+        The numbers of spots (or cells) and of genes.
     n_domains
-        The number of domains, with the thin layer and the niche.
+        The number of domains, counting the thin layer and the niche.
     platform
         Spots of eight cells on a hexagonal grid, 100 µm apart, or scattered single cells.
     depth
@@ -37,6 +39,8 @@ def simulate(
         Scales all differences between domains, on the log scale. With 0 there are none.
     thin_layer, niche
         Add a layer one spot thick, or a round niche of 1 % of the spots.
+    random_state
+        The seed. The same seed gives the same section.
 
     Returns
     -------

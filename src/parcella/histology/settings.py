@@ -17,6 +17,26 @@ PATCH_UNITS = ("spots", "microns", "pixels")
 class DINO:
     """Self-distillation on the sections' own patches (Caron et al. 2021), with GCAST's values.
 
+    A student network learns to describe small crops of a patch as a teacher network describes
+    large ones. The teacher is a slowly moving average of the student, and gives the features.
+
+    Parameters
+    ----------
+    epochs, batch_size
+        The number of passes over all patches, and the number of patches in one step.
+    learning_rate, weight_decay
+        The student's highest learning rate, and how strongly its weights are pulled to zero.
+    local_crops
+        The number of small crops of each patch, beside the two large ones.
+    prototypes
+        The number of classes over which both networks spread their output.
+    student_temperature, teacher_temperature
+        How sharp each network's output is; lower is sharper.
+    teacher_momentum
+        The share of the teacher's weights that stays at each step. The student gives the rest.
+    centre_momentum
+        The same for the running mean that is subtracted from the teacher's output.
+
     Examples
     --------
     >>> parcella.ImageSettings(tune=True, dino=parcella.histology.DINO(epochs=3))
@@ -27,7 +47,6 @@ class DINO:
     learning_rate: float = 0.003
     weight_decay: float = 1e-4
     local_crops: int = 6
-    #: The student's and teacher's outputs are distributions over this many prototypes.
     prototypes: int = 1024
     student_temperature: float = 0.1
     teacher_temperature: float = 0.04

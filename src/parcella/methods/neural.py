@@ -16,15 +16,22 @@ class Neural(Method):
 
     Parameters
     ----------
-    neighbours
-        The number of spatial neighbours; by default `reach` for each step of a section's scale,
-        from 3 to 40.
+    neighbours, reach
+        The number of spatial neighbours of each spot. By default it follows the width of the
+        section's domains, from 3 to 40, and `reach` multiplies that number.
     gene_view, image_view
         Whether expression, and the image and any other views, shape the graphs.
+    epochs, learning_rate
+        The number of training steps, and the size of each (Adam's learning rate).
+    reconstruction_weight, contrast_weight
+        The weights of the two losses: for giving back the input, and for telling neighbours from
+        other spots. A weight of 0 switches its loss off.
     batch_spots
-        Above this many spots, an epoch trains on one batch of tiles, in turn (GCAST: on two).
+        A tissue with more spots is cut into batches of tiles of about this size. Each epoch then
+        trains on the next batch (GCAST: on the next two).
     damping
-        The power of its length by which each row of the embedding is divided.
+        Each spot's embedding is divided by its length to this power, so that one very distinct
+        region is not split into several domains. 0 leaves the embedding as it is.
     """
 
     neighbours: int | None = None

@@ -24,15 +24,20 @@ def evaluate(
 
     Parameters
     ----------
+    adata
+        The result of `find_domains`, or any AnnData with coordinates and a labelling in `obs`.
     truth
-        A column of `obs`. Spots where it is missing or blank are left out of the scores that
-        use it. Spots without a domain are left out of all.
+        The column of `obs` with the annotation. Spots where it is missing or blank are left out
+        of the scores that use it.
+    key
+        The column of `obs` with the domains. Spots without one are left out of all scores.
     random_state
         Seeds the samples on which the silhouette and LISI of large inputs are taken.
 
     Returns
     -------
     A column per score and the pooled row "all", after a row for each of several sections.
+    Nothing is stored in `adata`.
 
     Examples
     --------

@@ -18,21 +18,28 @@ class GCAST(Neural):
     Parameters
     ----------
     spatial_view
-        Whether the plain adjacency is among the contrast's positives.
+        Whether the contrast pulls all spatial neighbours together, however alike they are.
     width
-        The width of h and of μ; z has both.
+        The width of the encoder's hidden layer h and of its mean μ. The embedding z has both.
+    dropout
+        The share of the encoder's units that is switched off at random during training.
     masked_spots, dropped_edges
-        The shares of spots and edges that the second view of the graph lacks.
+        The shares of spots and of edges that the second reading of the graph lacks.
     temperature, negatives
-        InfoNCE's τ, and how many spots estimate its denominator (None: all, in quadratic time).
-    epochs, dec_epochs, patience
-        The most epochs of phase 1 and of phase 2, and how many may pass without a new best.
+        The temperature of the contrast (InfoNCE), and the number of random spots that neighbours
+        are set against. None takes all spots, in time that grows with their square.
+    dec_epochs, patience
+        The most epochs of the second phase, as `epochs` is of the first. A phase ends early after
+        `patience` epochs without a lower loss.
+    weight_decay
+        How strongly the network's weights are pulled to zero.
     kl_weight, dec_kl_weight, dec_weight
-        The weights of the KL term in phases 1 and 2, and of the DEC term.
+        The weights of the Kullback–Leibler term in the first and the second phase, and of the
+        second phase's deep embedded clustering (DEC).
     dec_centres, dec_refresh
         The number of DEC's centres, and the epochs between updates of its target.
     propagated
-        Cluster Â z, which the decoder reads, in place of z.
+        Whether z is averaged over each spot's neighbours (Â z) before it is clustered.
 
     Examples
     --------
@@ -75,7 +82,21 @@ class GCAST(Neural):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The values of the paper, and of its authors' program where the paper gives none."""
+        """The values of the paper, and of its authors' program where the paper gives none.
+
+        Parameters
+        ----------
+        **changes
+            Any settings of the class, which replace the published values.
+
+        Returns
+        -------
+        The settings, to give to `find_domains` as its `method`.
+
+        Examples
+        --------
+        >>> parcella.find_domains(adata, 7, method=parcella.GCAST.paper(epochs=300))
+        """
         values: dict[str, Any] = {
             "features": Features(
                 transform="linear",

@@ -20,16 +20,17 @@ class HAST(Neural):
     similar
         The number of neighbours in the gene view and in each further view.
     gene_smoothing
-        The gene view compares expression smoothed for this share of the data's scale. Unsmoothed,
-        it links cells of one type across domains.
+        How far expression is smoothed before spots are compared in the gene view, as a share of
+        the section's own smoothing. With 0, cells of one type are linked across domains.
     spatial_view
         Whether the spatial hypergraph is used.
     hypergraph
         False puts plain graph convolution, on the same neighbours, in the hypergraph's place.
     width, decoder_width
         The widths of the convolutions and of the decoder's hidden layer.
-    contrast_weight, symmetric_contrast
-        λ₂, and whether the corrupted spots' contrast (eq. 11) joins that of the real ones.
+    symmetric_contrast
+        Whether the contrast is also taken from the side of the shuffled spots (the paper's
+        eq. 11), beside that of the real ones.
 
     Examples
     --------
@@ -59,7 +60,21 @@ class HAST(Neural):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The values of the paper, and of its authors' program where the paper gives none."""
+        """The values of the paper, and of its authors' program where the paper gives none.
+
+        Parameters
+        ----------
+        **changes
+            Any settings of the class, which replace the published values.
+
+        Returns
+        -------
+        The settings, to give to `find_domains` as its `method`.
+
+        Examples
+        --------
+        >>> parcella.find_domains(adata, 7, method=parcella.HAST.paper(epochs=300))
+        """
         values: dict[str, Any] = {
             "features": Features(
                 transform="log",
