@@ -11,9 +11,10 @@ from matplotlib.colors import Normalize, TwoSlopeNorm, to_rgba_array
 from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats, Ints
 from parcella.core.progress import step
-from parcella.pl import canvas, drawing, sheet
+from parcella.pl import canvas, drawing
 from parcella.pl.measures import Measure, colour_range
 from parcella.pl.scenes import scenes
+from parcella.pl.sheet import Sheet
 
 # matplotlib's layout slows faster than its axes grow in number. Beyond this many, the sections
 # of a measure share one axes.
@@ -36,9 +37,10 @@ class Atlas:
         self.stored, self.shown, self.own_figure = stored, scenes(stored, section), ax is None
         self.style: dict[str, Any] = {"image": image, "size": size}
         self.several, n = len(stored.sections.categories) > 1, len(self.shown)
-        self.crowded = ax is None and n > 1 and n * n_measures > MOST_PANELS
-        if self.crowded:
-            self.rows = [[one] * n for one in sheet.sheets(n, n_measures)]
+        crowded = ax is None and n > 1 and n * n_measures > MOST_PANELS
+        self.sheet = Sheet(self.shown, n_measures) if crowded else None
+        if self.sheet:
+            self.rows = [[one] * n for one in self.sheet.axes]
         else:
             axes = self._panels(ax, n_measures)
             self.rows = [axes[start : start + n] for start in range(0, len(axes), n)]
@@ -75,8 +77,8 @@ class Atlas:
         canvas.colour_bar(scale, list(dict.fromkeys(row)), label, extend=extend)
 
     def _draw(self, row: list[Axes], colours: Callable[[Ints], Floats], title: str) -> None:
-        if self.crowded:
-            sheet.draw(row[0], self.shown, colours, **self.style)
+        if self.sheet:
+            self.sheet.draw(row[0], colours, **self.style)
             row[0].set_title(canvas.literal(title), fontsize=11)
             return
         for panel, scene in zip(row, self.shown, strict=True):

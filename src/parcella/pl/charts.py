@@ -59,7 +59,22 @@ def shares(
 def composition(
     adata: AnnData, cell_types: str, *, key: str = "domain", ax: Axes | None = None
 ) -> Axes:
-    """Draw each domain's cell types, from an `obs` column or `obsm` proportions, as stacked bars.
+    """Draw the cell types of each domain as stacked bars.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    cell_types
+        An `obs` column with each cell's type, or an `obsm` table with each spot's proportions.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------
@@ -74,6 +89,19 @@ def composition(
 
 def evidence(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> Axes:
     """Plot the score of each number of domains that was tried, and mark the one used.
+
+    Parameters
+    ----------
+    adata
+        A result of `find_domains` with `n_domains=None`.
+    key
+        The `obs` column with the domains.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------
@@ -94,6 +122,19 @@ def evidence(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> 
 
 def training(adata: AnnData, *, key: str = "domain", ax: Any = None) -> Any:
     """Plot each term of the loss by epoch, in its own panel. A dotted line starts a new phase.
+
+    Parameters
+    ----------
+    adata
+        A result of a method that trains, such as HAST or GCAST.
+    key
+        The `obs` column with the domains.
+    ax
+        Axes to draw on, one for each panel; by default those of a new figure.
+
+    Returns
+    -------
+    The axes, or a list of them if there are several panels.
 
     Examples
     --------
@@ -123,7 +164,28 @@ def boundary_profile(
     layer: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot genes against the distance from a domain's boundary, up to `within` on either side.
+    """Plot the mean expression of genes against the distance from a domain's boundary.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    domain
+        The name of the domain.
+    genes
+        One gene or several.
+    within
+        How far to go on either side of the boundary, as in `parcella.biology.boundary_profile`.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    layer
+        The layer that holds the counts; by default what `find_domains` read.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------

@@ -36,6 +36,7 @@ def draw(ax: Axes, scene: Scene, rgba: Floats, *, image: bool, size: float) -> N
         )  # fmt: skip
         ax.add_collection(discs, autolim=False)
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
+    ax.yaxis.set_inverted(not scene.y_up)
     ax.set_axis_off()
     if scene.microns_per_unit:
         _scale_bar(ax, (high - low)[0], scene.microns_per_unit)
@@ -70,6 +71,7 @@ def _volume(ax: Any, scene: Scene, rgba: Floats, size: float) -> None:
     spans = np.ptp(points, axis=0).clip(scene.diameter)
     low, high = points.min(axis=0), points.min(axis=0) + spans
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), zlim=(low[2], high[2]))
+    ax.yaxis.set_inverted(not scene.y_up)
     ax.set_box_aspect(spans, zoom=1.05)
     ax.view_init(elev=40, azim=-70)
     for axis, name, span in zip((ax.xaxis, ax.yaxis, ax.zaxis), "xyz", spans, strict=True):

@@ -28,12 +28,26 @@ def umap(
     random_state: int = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a UMAP of the embedding, for a random `n_spots` of the labelled spots.
+    """Draw a UMAP of the embedding that the domains were found in.
 
     Parameters
     ----------
+    adata
+        A result of `find_domains`.
     color
         A column of labels in `obs`, such as "section"; by default the domains.
+    n_spots
+        The most spots to draw. They are taken at random from those that have a domain.
+    key
+        The `obs` column with the domains.
+    random_state
+        The seed of the sample and of the layout.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes. The layout is not stored.
 
     Examples
     --------
@@ -58,6 +72,19 @@ def umap(
 def similarity(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> Axes:
     """Show the correlation between the domains' mean profiles as a heat map.
 
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
+
     Examples
     --------
     >>> parcella.pl.similarity(adata)
@@ -78,6 +105,21 @@ def spot_similarity(
     adata: AnnData, *, n_spots: int = 1_000, key: str = "domain", ax: Axes | None = None
 ) -> Axes:
     """Show the cosine similarity in the embedding between sampled spots, ordered by domain.
+
+    Parameters
+    ----------
+    adata
+        A result of `find_domains`.
+    n_spots
+        The most spots to compare. They are taken at random from those that have a domain.
+    key
+        The `obs` column with the domains.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------

@@ -15,10 +15,17 @@ from parcella.biology.labelled import Labelled
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.pl import canvas, measures
+from parcella.pl.measures import UNMEASURED
 
 VIOLIN_SPOTS = 2_000
 LARGEST_DOT = 170
-ASIDE = {"rotation": 90, "ha": "center", "va": "center", "fontsize": 8, "color": "grey"}
+ASIDE: dict[str, Any] = {
+    "rotation": 90,
+    "ha": "center",
+    "va": "center",
+    "fontsize": 8,
+    "color": "grey",
+}
 
 
 def violin(
@@ -30,6 +37,25 @@ def violin(
     ax: Any = None,
 ) -> Any:
     """Show each gene's distribution in each domain, with the quartiles and the median.
+
+    Only the spots of sections that measured a gene count towards its violins.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    genes
+        One gene or several. Columns that share a name are summed.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    layer
+        The layer that holds the counts; by default what `find_domains` read.
+    ax
+        Axes to draw on, one for each panel; by default those of a new figure.
+
+    Returns
+    -------
+    The axes, or a list with those of each gene.
 
     Examples
     --------
@@ -45,9 +71,7 @@ def violin(
         for place, (rows, colour) in enumerate(zip(members, colours, strict=True)):
             values = gene.values[rows].astype(float)
             if not len(values := values[~np.isnan(values)]):
-                panel.text(
-                    place, 0.5, "not measured", transform=panel.get_xaxis_transform(), **ASIDE
-                )
+                panel.text(place, 0.5, UNMEASURED, transform=panel.get_xaxis_transform(), **ASIDE)
                 continue
             # Evenly spaced quantiles have the shape of all the values, and cost the same for any n.
             spread = np.quantile(values, np.linspace(0, 1, min(len(values), VIOLIN_SPOTS)))
@@ -76,7 +100,28 @@ def dotplot(
 ) -> Axes:
     """Show detection rate as size and mean expression as colour, for each gene and domain.
 
-    Without `genes` it shows each domain's `n_markers` best, from `markers` if you have that table.
+    Only the spots of sections that measured a gene count. A cross marks a domain that has none.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    genes
+        One gene or several; by default each domain's best markers.
+    n_markers
+        How many markers of each domain to show, if no genes are named.
+    markers
+        The table of `parcella.markers`, if you have it; otherwise it is computed when needed.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    layer
+        The layer that holds the counts; by default what `find_domains` read.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------
@@ -104,7 +149,7 @@ def dotplot(
         label = f"{rate:.0%}" + " of spots" * (rate == 1)
         ax.scatter([], [], LARGEST_DOT * rate, canvas.FAINT, label=label)
     if (missing := np.isnan(means)).any():
-        ax.scatter(columns[missing], rows[missing], 20, "grey", marker="x", label="not measured")
+        ax.scatter(columns[missing], rows[missing], 20, "grey", marker="x", label=UNMEASURED)
     ax.legend(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize=9,
         handletextpad=0.2, columnspacing=0.8,

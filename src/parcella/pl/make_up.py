@@ -44,5 +44,5 @@ class MakeUp:
     def verdict(self, domain: str) -> str:
         row = self.prevalence.loc[domain]
         if row["status"] == "private":
-            return f"private to {row['present_in']}"
+            return f"private to “{row['present_in']}”"
         return f"shared by {row['n_present']:,} of {row['n_groups']:,}"

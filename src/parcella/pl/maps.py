@@ -28,8 +28,10 @@ def domains(
 
     Parameters
     ----------
+    adata
+        Spots with domains.
     key
-        The `obs` column with the labels; an annotation serves too.
+        The `obs` column with the domains; an annotation serves too.
     section
         The one section to draw; by default all.
     image
@@ -37,11 +39,12 @@ def domains(
     size
         A factor on the spots' diameter. Smaller spots show more of the image.
     ax
-        Axes to draw on, one for each panel.
+        Axes to draw on, one for each panel; by default those of a new figure.
 
     Returns
     -------
-    The axes, or a list of them if there are several panels.
+    The axes or, for several sections, a list with the axes of each. Beyond 64 panels the sections
+    are drawn together as one picture, so the list repeats the axes that they share.
 
     Examples
     --------
@@ -51,7 +54,20 @@ def domains(
 
 
 def confidence(adata: AnnData, *, key: str = "domain", **options: Any) -> Any:
-    """Map how sure each spot's domain is. The options are those of `domains`.
+    """Map how sure each spot's domain is, from 0 to 1.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    key
+        The `obs` column with the domains that `find_domains` found.
+    **options
+        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+
+    Returns
+    -------
+    The axes, or a list with the axes of each map, as `parcella.pl.domains` gives.
 
     Examples
     --------
@@ -72,7 +88,28 @@ def genes(
     layer: str | None = None,
     **options: Any,
 ) -> Any:
-    """Map log-normalised or `denoised` expression. The other options are those of `domains`.
+    """Map the log-normalised expression of genes.
+
+    A section that did not measure a gene is grey.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    genes
+        One gene or several. Columns that share a name are summed.
+    denoised
+        Whether to draw the smoothed values of `parcella.denoise` instead of the measured ones.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    layer
+        The layer that holds the counts; by default what `find_domains` read.
+    **options
+        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+
+    Returns
+    -------
+    The axes, or a list with the axes of each map, as `parcella.pl.domains` gives.
 
     Examples
     --------
@@ -91,7 +128,22 @@ def genes(
 def quality(
     adata: AnnData, *, key: str = "domain", layer: str | None = None, **options: Any
 ) -> Any:
-    """Map counts, detected genes and mitochondrial share. The options are those of `domains`.
+    """Map each spot's counts, detected genes and, if there are MT- genes, mitochondrial share.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    layer
+        The layer that holds the counts; by default what `find_domains` read.
+    **options
+        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+
+    Returns
+    -------
+    The axes, or a list with the axes of each map, as `parcella.pl.domains` gives.
 
     Examples
     --------
@@ -103,7 +155,22 @@ def quality(
 
 
 def boundary(adata: AnnData, domain: str | int, *, key: str = "domain", **options: Any) -> Any:
-    """Map the distance to a domain's boundary, negative inside. Options are those of `domains`.
+    """Map the distance to a domain's boundary, which is negative inside the domain.
+
+    Parameters
+    ----------
+    adata
+        Spots with domains.
+    domain
+        The name of the domain.
+    key
+        The `obs` column with the domains; an annotation serves too.
+    **options
+        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+
+    Returns
+    -------
+    The axes, or a list with the axes of each map, as `parcella.pl.domains` gives.
 
     Examples
     --------

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from parcella.adapters import inputs
+from parcella.adapters.measured import stored_panels
 from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
@@ -17,7 +17,7 @@ from parcella.features.normalisation import usual_total
 # Pale to dark, so that a low value fades into the page. The steps are those of the map "magma".
 RAMP = ("#fdf5d0", "#febb81", "#f8765c", "#d3436e", "#982d80", "#5f187f", "#221150")
 QUALITY = {"counts": "Counts", "genes": "Detected genes", "mito_share": "Mitochondrial share"}
-EXPRESSION_UNIT = "log-normalised"
+EXPRESSION_UNIT, UNMEASURED = "log-normalised", "not measured"
 RANGE_SAMPLE = 100_000
 
 
@@ -44,20 +44,26 @@ def gene_list(stored: Stored, genes: str | Sequence[str]) -> list[str]:
 
 
 def expression(stored: Stored, genes: list[str], layer: str | None = None) -> Iterator[Measure]:
-    """Each gene's log-normalised values, one at a time. Columns that share a name are summed."""
-    targets = pd.Index(genes).get_indexer(stored.adata.var_names)
-    columns = np.flatnonzero(targets >= 0)
-    parts, sums = zip(
-        *stored.counts(layer).map(lambda x: (x[:, columns], row_totals(x))), strict=True
-    )
-    chosen, totals = sparse.vstack(parts, format="csr"), np.concatenate(sums)
-    places = targets[columns].astype(chosen.indices.dtype)[chosen.indices]
-    values = sparse.csr_array((chosen.data, places, chosen.indptr), (chosen.shape[0], len(genes)))
-    values = values.tocsc()
-    values.sum_duplicates()
-    values.data = np.log1p(values.data / totals[values.indices] * usual_total(totals))
-    for i, gene in enumerate(genes):
-        yield Measure(gene, EXPRESSION_UNIT, values[:, [i]].toarray().ravel())
+    """Each gene's log-normalised values, NaN in the sections that did not measure it.
+
+    Columns that share a name are summed.
+    """
+    adata, columns = stored.adata, np.unique(inputs.gene_columns(stored.adata, genes))
+    counts = stored.counts(layer)
+    parts, sums = zip(*counts.map(lambda x: (x[:, columns], row_totals(x))), strict=True)
+    if not stored.is_gene[columns].all():  # a control probe, which `counts` has emptied
+        stated = stored.params.values if layer is None else None
+        everything = inputs.counts(adata, layer or stored.params.layer, stated)
+        parts = tuple(everything.map(lambda x: x[:, columns]))
+    chosen, totals = sparse.vstack(parts, format="csr").tocsc(), np.concatenate(sums)
+    factors = (usual_total(totals) / np.where(totals > 0, totals, np.inf)).astype(np.float32)
+    names = np.column_stack([adata.var_names[columns], stored.gene_names[columns]])
+    panels = stored_panels(adata).of_genes(columns)
+    for gene in genes:
+        own = np.flatnonzero((names == gene).any(axis=1))
+        values = np.log1p(chosen[:, own].sum(axis=1) * factors)
+        values[~panels.genes[:, own].any(axis=1)[panels.of_spot]] = np.nan
+        yield Measure(gene, EXPRESSION_UNIT, values, gaps=UNMEASURED)
 
 
 def confidence(stored: Stored) -> Floats | None:

@@ -19,7 +19,7 @@ UNLABELLED = "#c4c7cc"
 
 @dataclass(frozen=True)
 class Scene:
-    """One section. As in its image, x runs to the right and y runs down."""
+    """One section. As in an image, x runs to the right and y runs down, unless `y_up`."""
 
     name: str
     rows: Ints
@@ -28,6 +28,7 @@ class Scene:
     microns_per_unit: float | None
     image: np.ndarray | None
     pixels_per_unit: float
+    y_up: bool = False
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -95,4 +96,5 @@ def _scene(name: str, rows: Ints, points: Floats, entry: Mapping[str, Any]) -> S
         microns_per_unit=microns if microns > 0 else None,
         image=images.get(best),
         pixels_per_unit=float(factors.get(f"tissue_{best}_scalef", 1)),
+        y_up=best is None and bool(entry["metadata"].get("y_up")),
     )

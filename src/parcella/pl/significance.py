@@ -29,7 +29,15 @@ def volcano(
     table
         From `parcella.markers` or `parcella.compare`.
     domain
-        Needed if the table holds several.
+        The domain to show. It is needed if the table holds several.
+    n_labels
+        How many genes to name on each side.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------
@@ -86,6 +94,21 @@ def enrichment(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a bar for each of a domain's best terms in the table of `parcella.enrich`.
+
+    Parameters
+    ----------
+    table
+        From `parcella.enrich`.
+    domain
+        The domain to show. It is needed if the table holds several.
+    n_terms
+        The most terms to show. Those that are not significant are grey.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    The axes.
 
     Examples
     --------

@@ -26,7 +26,7 @@ def layers(findings: Findings, panels: Sequence[Panel], rows: Ints) -> Iterator[
     for panel in panels:
         yield from (_layer(panel.heading, measure, rows) for measure in panel.maps())
     turns = zip_longest(*(genes for panel in panels for genes in panel.genes()))
-    known = findings.stored.adata.var_names
+    known = {*findings.stored.adata.var_names, *findings.stored.gene_names}
     if wanted := [gene for gene in dict.fromkeys(chain(*turns)) if gene in known]:
         with findings.attempting("Gene maps"):
             yield from _gene_layers(findings, wanted, rows)
@@ -53,6 +53,7 @@ def _layer(group: str, measure: Measure, rows: Ints, steps: int = VALUE_STEPS) -
     codes = np.rint(levels * (VALUE_STEPS / steps))
     codes[np.isnan(codes)] = VALUE_STEPS + 1
     labels = {"group": group, "name": measure.name, "unit": measure.unit, "low": low, "high": high}
+    labels["gaps"] = measure.gaps if np.isnan(values).any() else ""
     clipped = {"below": bool((values < low).any()), "above": bool((values > high).any())}
     return labels | clipped | {"coarse": steps < VALUE_STEPS} | pack(codes.astype(np.uint8))
 

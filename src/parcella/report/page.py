@@ -80,9 +80,9 @@ def write_report(
     if unknown := tables.keys() - reported(tables):
         raise TypeError(f"write_report() got an unexpected keyword argument {min(unknown)!r}")
     stored = Stored(adata, key)
-    columns = adata.uns.get(SHEET_COLUMNS, ()) if by is None else by
-    groupings = [columns] if isinstance(columns, str) else list(columns)
-    findings = Findings(stored, tables, groupings, list(notes))
+    if by is None:
+        by = [column for column in adata.uns.get(SHEET_COLUMNS, ()) if column in adata.obs]
+    findings = Findings(stored, tables, [by] if isinstance(by, str) else list(by), list(notes))
     panels = [panel for kind in panel_types() if (panel := kind(findings)).shown()]
     page = _render(findings, panels, title or "Tissue domains")
     with whole_file(path) as draft:

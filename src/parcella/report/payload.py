@@ -64,7 +64,9 @@ def _place(scene: Scene, share: float) -> tuple[Ints, Ints]:
     """The rows to draw and their whole-number x, y and depth, neighbours together."""
     n = len(scene.rows)
     positions = np.ones((n, 3), dtype="<u2")
-    positions[:, :2] = np.rint((scene.points[:, :2] - scene.bounds[0]) * _steps_per_unit(scene))
+    low, high = scene.bounds
+    top_left = low[0], (high if scene.y_up else low)[1]
+    positions[:, :2] = np.rint(np.abs(scene.points[:, :2] - top_left) * _steps_per_unit(scene))
     if scene.points.shape[1] == 3:
         depth = scene.points[:, 2] - scene.points[:, 2].min()
         positions[:, 2] += (depth / depth.max() * DEPTH_SLABS).clip(0, DEPTH_SLABS - 1).astype("u2")

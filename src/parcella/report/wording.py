@@ -1,7 +1,7 @@
 """Numbers and column names as a reader sees them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from parcella.adapters.entries import section_entries
@@ -9,7 +9,15 @@ from parcella.adapters.stored import Stored
 from parcella.pl.measures import QUALITY
 
 CORRECTED = "with Benjamini–Hochberg correction"
-CELL_PLATFORMS = ("xenium", "merscope", "cosmx", "simulated cells")
+CELL_PLATFORMS = (
+    "xenium",
+    "merscope",
+    "cosmx",
+    "proseg",
+    "baysor",
+    "cell table",
+    "simulated cells",
+)
 HEADINGS = QUALITY | {
     "n_spots": "Spots",
     "n_domains": "Domains",
@@ -28,8 +36,12 @@ HEADINGS = QUALITY | {
 def noun(stored: Stored) -> str:
     """What a row of the data is: "cell" where every section's platform says so, else "spot"."""
     entries = section_entries(stored.adata, stored.sections.categories).values()
-    platforms = [str(entry.get("metadata", {}).get("platform")).lower() for entry in entries]
-    return "cell" if set(platforms) <= set(CELL_PLATFORMS) else "spot"
+    return "cell" if all(_of_cells(entry["metadata"]) for entry in entries) else "spot"
+
+
+def _of_cells(metadata: Mapping[str, Any]) -> bool:
+    platform, bin_size = (str(metadata.get(name)).lower() for name in ("platform", "bin_size"))
+    return platform in CELL_PLATFORMS or bin_size == "cells"
 
 
 def heading(column: str) -> str:

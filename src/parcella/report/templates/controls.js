@@ -16,7 +16,7 @@ const currentSections = () => ($("section").value ? [data.sections[$("section").
 
 function fillKey(key, layer) {
   const [title, ramp, low, high] = key.children;
-  title.textContent = layer.name + (layer.unit ? ` (${layer.unit})` : "");
+  title.textContent = layer.name + (layer.unit ? ` (${layer.unit})` : "") + (layer.gaps ? `; grey: ${layer.gaps}` : "");
   ramp.style.background = `linear-gradient(to right, ${data.ramp})`;
   [low.textContent, high.textContent] = [formatValue(layer, 0), formatValue(layer, TOP)];
 }
@@ -86,7 +86,7 @@ $("section").addEventListener("input", updateThumbnails);
 $("zoom-in").addEventListener("click", () => map.zoomBy(2));
 $("zoom-out").addEventListener("click", () => map.zoomBy(0.5));
 $("zoom-reset").addEventListener("click", () => map.fit());
-for (const summary of all("summary")) {
+for (const summary of all("aside summary")) {
   summary.addEventListener("click", (event) => {
     event.preventDefault();
     $("colour").value = "";

@@ -34,7 +34,7 @@ function domainPalette(labelling, selected) {
 }
 
 function formatValue(layer, code) {
-  if (code > TOP) return "none";
+  if (code > TOP) return layer.gaps || "none";
   const value = layer.low + ((layer.high - layer.low) * code) / TOP;
   const text = value.toLocaleString("en", { maximumFractionDigits: layer.coarse ? 1 : layer.high < 50 ? 2 : 0 });
   const beyond = code === TOP && layer.above ? "≥ " : code === 0 && layer.below ? "≤ " : "";
