@@ -15,7 +15,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import scanpy
-from anndata import AnnData
+from anndata import AnnData, concat
 from playwright.sync_api import Page, sync_playwright
 from sections import DATA
 
@@ -63,17 +63,25 @@ def measure(name: str, adata: AnnData, page: Page, folder: Path) -> None:
     ours, theirs = (
         seconds(lambda draw=draw: draw().figure.savefig(io.BytesIO(), format="png"))
         for draw in (
-            lambda: parcella.pl.domains(adata, image=False),
+            lambda: np.ravel(parcella.pl.domains(adata, image=False))[0],
             lambda: scanpy.pl.embedding(adata, "spatial", color="domain", show=False),
         )
     )
     print(f"  domain map to PNG: {ours:.2f} s, scanpy {theirs:.2f} s, ratio {theirs / ours:.1f}")
 
 
+def cores(count: int) -> AnnData:
+    """One small simulated section, repeated under many names."""
+    core = parcella.datasets.simulate(n_spots=100, n_genes=100, n_domains=4)
+    core.obs["domain"] = core.obs["annotation"]
+    return concat([core] * count, label="section", index_unique="-")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--cells", type=int, default=1_000_000)
+    parser.add_argument("--sections", type=int, default=2_000)
     arguments = parser.parse_args()
     plt.switch_backend("agg")
     visium = parcella.read(arguments.data / "formats" / "visium_cytassist")
@@ -90,6 +98,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         measure("Visium", visium, page, Path(folder))
         measure(f"{cells.n_obs:,} cells", cells, page, Path(folder))
+        measure(f"{arguments.sections:,} sections", cores(arguments.sections), page, Path(folder))
 
 
 if __name__ == "__main__":

@@ -45,6 +45,52 @@ def test_violins_mark_each_domains_median_and_sum_a_repeated_name(tissue):
     assert medians == pytest.approx(logged(summed, [first]).median()[first].tolist(), abs=1e-5)
 
 
+def test_a_gene_that_a_section_did_not_measure_is_never_drawn_as_zero(tissue):
+    gene, obs = tissue.var_names[0], tissue.obs
+    lacking = ((obs["domain"] == "1") | (np.arange(tissue.n_obs) % 2 == 0)).to_numpy()
+    obs["section"], tissue.X = np.where(lacking, "b", "a"), tissue.X.toarray()
+    tissue.X[:, 0] = (tissue.X[:, 0] + 3) * ~lacking
+    measured = {"a": True, "b": tissue.var_names != gene}
+    tissue.varm["measured"] = pd.DataFrame(measured, tissue.var_names)
+    depth = tissue.X[:, 1:].sum(axis=1)
+    values = pd.Series(np.log1p(tissue.X[:, 0] / depth * np.median(depth)), obs.index)[~lacking]
+    ax = pl.violin(tissue, gene)
+    medians = values.groupby(obs["domain"], observed=True).median()
+    assert [line.get_ydata()[0] for line in ax.lines[1::2]] == pytest.approx(list(medians))
+    assert [(text.get_text(), text.get_position()[0]) for text in ax.texts] == [("not measured", 0)]
+    dots, *_, crosses = pl.dotplot(tissue, gene).collections
+    assert set(np.ma.compressed(np.ma.masked_invalid(dots.get_sizes()))) == {170}
+    assert crosses.get_offsets().tolist() == [[0, 0]]
+    for denoised in (False, True):
+        shades = [
+            ax.collections[0].get_facecolors() for ax in pl.genes(tissue, gene, denoised=denoised)
+        ]
+        assert ["#c4c7cc" in map(to_hex, own) for own in shades] == [False, True]
+        assert len(np.unique(shades[1], axis=0)) == 1
+
+
+def test_shares_by_patient_name_the_private_domains(tissue):
+    obs = tissue.obs
+    obs["patient"] = np.where((obs["domain"] == "4") | (np.arange(tissue.n_obs) % 2), "P1", "P2")
+    ax = pl.shares(tissue, by="patient")
+    shares = pd.crosstab(obs["domain"], obs["patient"], normalize="columns")
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx(shares.to_numpy().ravel())
+    assert (ticks(ax.yaxis), ax.get_ylabel()) == (["P1", "P2"], "patient")
+    entries = [text.get_text() for text in ax.get_legend().texts]
+    assert entries[2:] == ["3: shared by 2 of 2", "4: private to “P1”"]
+
+
+def test_charts_of_very_many_sections_stay_small(tissue):
+    tissue.obs["section"] = (np.arange(tissue.n_obs) % 400).astype(str)
+    ax = pl.shares(tissue)
+    drawn = [np.subtract(*patch.get_data()[::2]) for patch in ax.patches]
+    shares = pd.crosstab(tissue.obs["section"], tissue.obs["domain"], normalize="index")
+    assert sorted(np.transpose(drawn).round(6).tolist()) == sorted(shares.to_numpy().tolist())
+    assert ax.figure.get_size_inches().max() < 10
+    entries = pl.umap(tissue, color="section", n_spots=50).get_legend().texts
+    assert entries[-1].get_text() == "and 337 more"
+
+
 def test_the_volcano_names_the_best_genes_without_overlap(tissue):
     table = parcella.markers(tissue)
     rows = table[(table["domain"] == "2") & (table["padj"] < 0.05)]

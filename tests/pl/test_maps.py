@@ -1,5 +1,6 @@
 import io
 
+import anndata
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -87,6 +88,53 @@ def test_a_domain_keeps_its_colour_in_every_section_and_subset():
     assert [text.get_text() for text in ax.get_legend().texts] == ["b", "c", "unlabelled"]
 
 
+def cores(count):
+    """Small sections with "a" at the top left, but the last, which is all "b"."""
+    adata = anndata.concat([grid(4)] * count, label="section", index_unique="-")
+    adata.obs.loc[adata.obs["section"] == str(count - 1), "domain"] = "b"
+    adata.uns["domain_colors"] = [RED, GREEN, BLUE]
+    return adata
+
+
+@pytest.mark.parametrize("y_up", [False, True])
+def test_many_sections_are_one_picture_with_each_under_its_name(y_up):
+    adata = cores(70)
+    adata.uns["spatial"] = {"11": {"metadata": {"y_up": y_up}}}
+    axes = pl.domains(adata, size=2)
+    (ax,) = set(axes)
+    assert len(axes) == 70
+    places = {text.get_text(): np.array(text.get_position()) for text in ax.texts}
+    top_left, bottom_left = (-0.25, 0.1), (-0.25, 0.35)
+    points = places["11"] + top_left, places["11"] + bottom_left, places["69"] + top_left
+    assert seen(ax, *points) == ([BLUE, RED, GREEN] if y_up else [RED, BLUE, GREEN])
+
+
+def test_the_picture_of_many_sections_has_their_images():
+    adata, image = cores(65), np.zeros((200, 300, 3), np.uint8)
+    image[:, 140:] = 0, 255, 255
+    entry = {"images": {"hires": image}, "scalefactors": {"tissue_hires_scalef": 0.5}}
+    adata.uns["spatial"] = {"0": entry}
+    ax = pl.domains(adata, size=0.1)[0]
+    assert seen(ax, (0.42, 0.33), (0.58, 0.33), (1.42, 0.33)) == ["#000000", "#00ffff", WHITE]
+
+
+@pytest.mark.parametrize(("n_sections", "n_genes"), [(32, 2), (500, 3)])
+def test_a_grid_of_maps_has_a_bounded_size(n_sections, n_genes):
+    adata = cores(n_sections)
+    adata = AnnData(np.ones((adata.n_obs, n_genes)), adata.obs, obsm=dict(adata.obsm))
+    axes = pl.genes(adata, adata.var_names)
+    assert len(axes) == n_sections * n_genes
+    assert axes[0].figure.get_size_inches().max() <= 33
+
+
+def test_a_section_whose_y_points_up_is_drawn_so():
+    adata = grid()
+    adata.uns["spatial"] = {"s": {"metadata": {"y_up": True}}}
+    ax = pl.domains(adata, size=2)
+    assert seen(ax, (150, 150), (150, 250)) == [RED, BLUE]
+    assert np.diff(ax.transData.transform([(150, 150), (150, 250)])[:, 1]) > 0
+
+
 def test_a_volume_is_drawn_in_three_dimensions_but_a_flat_stack_is_not():
     adata = grid()
     flat = adata.obsm["spatial"]
@@ -114,6 +162,17 @@ def test_gene_maps_show_scanpys_logged_values(tissue):
     assert ax.collections[0].get_facecolors() == pytest.approx(
         scale.cmap(scale.norm(values)), abs=0.02
     )
+
+
+def test_genes_are_found_by_symbol_and_control_probes_keep_their_values(tissue):
+    expected = pl.genes(tissue, tissue.var_names[3]).collections[0].get_facecolors()
+    tissue.var["feature_name"] = tissue.var_names
+    symbol, tissue.var_names = tissue.var_names[3], [f"ENSG{i:011}" for i in range(tissue.n_vars)]
+    for ax in pl.genes(tissue, [symbol, tissue.var_names[3]]):
+        assert ax.collections[0].get_facecolors() == pytest.approx(expected)
+    tissue.var["feature_name"] = tissue.var["feature_name"].replace(symbol, "NegControlProbe_1")
+    control = pl.genes(tissue, "NegControlProbe_1").collections[0].get_facecolors()
+    assert control == pytest.approx(expected, abs=0.15)
 
 
 def test_a_denoised_map_shows_the_denoised_values(tissue):

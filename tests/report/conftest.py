@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 
 import numpy as np
@@ -5,6 +7,8 @@ import pandas as pd
 import pytest
 from anndata import AnnData
 from playwright.sync_api import sync_playwright
+
+import parcella
 
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
@@ -44,6 +48,19 @@ def study():
         return adata
 
     return make
+
+
+@pytest.fixture
+def written(tmp_path):
+    """Write a report, and return its visible text and its map's data."""
+
+    def write(adata, **options):
+        parcella.write_report(adata, tmp_path / "report.html", **options)
+        html = (tmp_path / "report.html").read_text(encoding="utf-8")
+        text = re.sub("<[^>]*>", " ", html[html.index("<body>") : html.index("</main>")])
+        return " ".join(text.split()), json.loads(re.search('id="data">(.*?)</script>', html)[1])
+
+    return write
 
 
 @pytest.fixture(scope="module")

@@ -128,6 +128,19 @@ def test_a_volume_can_be_seen_slab_by_slab(visit, study, tmp_path):
     assert len(where(page, RED)) == 0 < len(where(page, BLUE))
 
 
+def test_each_of_very_many_sections_has_room_on_the_map(visit, study, tmp_path):
+    adata = study(2, [f"core {i}" for i in range(2000)])
+    del adata.uns["spatial"]
+    adata.obs["domain"] = np.where(adata.obs["section"] == "core 1999", "1", "2")
+    parcella.write_report(adata[:, []].copy(), tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    frame = page.locator("#map").bounding_box()
+    assert (np.ptp(where(page, GREEN), axis=0) > 0.75 * frame["height"]).all()
+    page.select_option("#section", label="core 1999")
+    page.mouse.move(*inside(page, RED))
+    expect(page.locator("#tip")).to_contain_text("core 1999")
+
+
 def test_markup_in_names_stays_text(visit, study, tmp_path):
     def name(kind):
         return f'={kind}"\'></script><!--<script><u id="made">{{{{ 7 * 7 }}}}&amp;'
@@ -137,12 +150,16 @@ def test_markup_in_names_stays_text(visit, study, tmp_path):
     adata.var_names = [name("gene"), *adata.var_names[1:]]
     parcella.biology.rename(adata, {"1": name("domain")})
     adata.uns["domain"]["params"]["settings"] = {name("setting"): name("value")}
+    adata.uns["domain"]["inferred"] = [name("inferred")]
+    batches = {"batch": [name("batch"), "B"], "spots": 392, "removed": 1.0, "kept": 0.0}
+    adata.uns["domain"]["batches"] = pd.DataFrame(batches)
+    adata.obs[name("column")] = np.where(adata.obs["domain"] == "2", name("group"), "other")
     row = {"domain": [name("domain")], "padj": 0.001, "share": 0.5, "gene": name("gene")}
     row |= {"term": name("term"), "genes": name("gene"), "overlap": 2, "set_size": 5}
     row |= {"condition": name("condition"), "reference": name("reference"), "morans_i": 0.5}
     row |= {"cell_type": name("type"), "log2_fold_change": 1.0, "reference_share": 0.2}
     tables = ("terms", "spatial_genes", "composition", "comparison", "share_comparison")
-    options = dict.fromkeys(tables, pd.DataFrame(row))
+    options = dict.fromkeys(tables, pd.DataFrame(row)) | {"by": name("column")}
     path = tmp_path / "report.html"
     parcella.write_report(adata, path, title=name("title"), notes=[name("note")], **options)
     page = visit(path)
@@ -154,6 +171,8 @@ def test_markup_in_names_stays_text(visit, study, tmp_path):
         expect(page.locator("#tip")).to_contain_text(name(kind))
     shown = page.locator("header, main").all_text_contents()
     for kind in ("title", "note", "term", "type", "condition", "reference", "setting", "value"):
+        assert name(kind) in "".join(shown)
+    for kind in ("inferred", "batch", "column", "group"):
         assert name(kind) in "".join(shown)
     assert page.locator("u, #made").count() == 0
 

@@ -1,5 +1,4 @@
 import base64
-import json
 import re
 import subprocess
 import sys
@@ -13,19 +12,6 @@ import scanpy
 import parcella
 from parcella import InputError
 from parcella.report import layers, payload
-
-
-@pytest.fixture
-def written(tmp_path):
-    """Write a report, and return its visible text and its map's data."""
-
-    def write(adata, **options):
-        parcella.write_report(adata, tmp_path / "report.html", **options)
-        html = (tmp_path / "report.html").read_text(encoding="utf-8")
-        text = re.sub("<[^>]*>", " ", html[html.index("<body>") : html.index("</main>")])
-        return " ".join(text.split()), json.loads(re.search('id="data">(.*?)</script>', html)[1])
-
-    return write
 
 
 def unpacked(item, dtype):
@@ -48,6 +34,26 @@ def test_each_spot_carries_its_own_label_and_scanpys_expression(study, written):
     microns = unpacked(data["x"], "<u2")[: first["stop"]] * first["microns"]
     assert microns - microns.min() == pytest.approx(ordered.obsm["spatial"][:392, 0], abs=0.01)
     assert "Unlabelled: 30" in text
+
+
+def test_a_gene_has_no_value_in_a_section_that_did_not_measure_it(study, written):
+    adata = study()
+    adata.X[392:, 1] = 0
+    measured = {"A": True, "B": adata.var_names != "g1"}
+    adata.varm["measured"] = pd.DataFrame(measured, adata.var_names)
+    _, data = written(adata)
+    layers = {layer["name"]: layer for layer in data["layers"]}
+    assert np.array_equal(unpacked(layers["g1"], "u1") == 255, np.arange(784) >= 392)
+    assert (layers["g1"]["gaps"], layers["g0"]["gaps"]) == ("not measured", "")
+
+
+def test_a_section_whose_y_points_up_is_turned_over(study, written):
+    adata = study(sections=["A"])
+    adata.uns["spatial"] = {"A": {"metadata": {"y_up": True, "platform": "CosMx"}}}
+    text, data = written(adata)
+    y = adata[data["names"]].obsm["spatial"][:, 1]
+    assert np.corrcoef(unpacked(data["y"], "<u2"), y)[0, 1] == pytest.approx(-1)
+    assert "392 cells" in text
 
 
 def test_notices_appear_only_when_they_apply(study, written):

@@ -1,13 +1,11 @@
 from .charts import boundary_profile as boundary_profile
-from .charts import composition as composition
 from .charts import evidence as evidence
-from .charts import shares as shares
 from .charts import training as training
 from .embedding import similarity as similarity
 from .embedding import spot_similarity as spot_similarity
 from .embedding import umap as umap
-from .expression import dotplot as dotplot
-from .expression import violin as violin
+from .distributions import dotplot as dotplot
+from .distributions import violin as violin
 from .maps import boundary as boundary
 from .maps import confidence as confidence
 from .maps import domains as domains
@@ -15,3 +13,5 @@ from .maps import genes as genes
 from .maps import quality as quality
 from .significance import enrichment as enrichment
 from .significance import volcano as volcano
+from .stacks import composition as composition
+from .stacks import shares as shares

@@ -13,8 +13,8 @@ from parcella.core.arrays import Floats, Ints
 from parcella.core.progress import step
 from parcella.pl import canvas, drawing
 from parcella.pl.measures import Measure, colour_range
+from parcella.pl.montage import Montage
 from parcella.pl.scenes import scenes
-from parcella.pl.sheet import Sheet
 
 # matplotlib's layout slows faster than its axes grow in number. Beyond this many, the sections
 # of a measure share one axes.
@@ -38,9 +38,9 @@ class Atlas:
         self.style: dict[str, Any] = {"image": image, "size": size}
         self.several, n = len(stored.sections.categories) > 1, len(self.shown)
         crowded = ax is None and n > 1 and n * n_measures > MOST_PANELS
-        self.sheet = Sheet(self.shown, n_measures) if crowded else None
-        if self.sheet:
-            self.rows = [[one] * n for one in self.sheet.axes]
+        self.montage = Montage(self.shown, n_measures) if crowded else None
+        if self.montage:
+            self.rows = [[one] * n for one in self.montage.axes]
         else:
             axes = self._panels(ax, n_measures)
             self.rows = [axes[start : start + n] for start in range(0, len(axes), n)]
@@ -77,8 +77,8 @@ class Atlas:
         canvas.colour_bar(scale, list(dict.fromkeys(row)), label, extend=extend)
 
     def _draw(self, row: list[Axes], colours: Callable[[Ints], Floats], title: str) -> None:
-        if self.sheet:
-            self.sheet.draw(row[0], colours, **self.style)
+        if self.montage:
+            self.montage.draw(row[0], colours, **self.style)
             row[0].set_title(canvas.literal(title), fontsize=11)
             return
         for panel, scene in zip(row, self.shown, strict=True):

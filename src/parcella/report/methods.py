@@ -46,22 +46,32 @@ def _domains(stored: Stored) -> Iterator[str]:
     params, record, labels = stored.params, stored.record, stored.labels
     n_sections = len(stored.sections.categories)
     spots = f"{labels.notna().sum():,} {noun(stored)}s"
-    spots += f" from {n_sections} sections" if n_sections > 1 else ""
+    spots += f" from {n_sections:,} sections" if n_sections > 1 else ""
     release = params.versions.get("parcella") or version("parcella")
     if params.method is None:
         yield f"The domains of {spots} were given, and were described with Parcella {release}."
         return
     if params.method == "model":
         yield f"The domains of a saved model were assigned to {spots} with Parcella {release}."
-        return
-    yield (
-        f"Spatial domains were identified in {spots} with Parcella {release} "
-        f"(method “{params.method}”, random seed {params.random_state})."
-    )
+    else:
+        yield (
+            f"Spatial domains were identified in {spots} with Parcella {release} "
+            f"(method “{params.method}”, random seed {params.random_state})."
+        )
     if unlabelled := labels.isna().sum():
-        yield f"A further {unlabelled:,} were masked and left unlabelled."
+        yield f"A further {unlabelled:,} were left out and have no domain."
     if record.description:
         yield record.description
+    if params.method != "model":
+        yield from _division(stored, n_sections)
+    if record.edits is not None and len(record.edits):
+        yield f"The domains were then curated, which left {len(labels.categories)}."
+    if not record.supported:
+        yield "The domains were no better supported than those found in smoothed noise."
+
+
+def _division(stored: Stored, n_sections: int) -> Iterator[str]:
+    params, record, labels = stored.params, stored.record, stored.labels
     if n_sections > 1 and params.stitch:
         yield "Sections were joined where they meet."
     if n_sections > 1 and params.integrate and record.batches is None:
@@ -74,10 +84,6 @@ def _domains(stored: Stored) -> Iterator[str]:
         + (f" by {clusterer}" if clusterer else "")
         + (", and the labels were refined by their neighbours." if params.refine else ".")
     )
-    if record.edits is not None:
-        yield f"The domains were then curated, which left {len(labels.categories)}."
-    if not record.supported:
-        yield "The domains were no better supported than those found in smoothed noise."
 
 
 def _flatten(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

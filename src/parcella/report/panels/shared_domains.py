@@ -7,7 +7,7 @@ import pandas as pd
 from parcella.adapters import inputs
 from parcella.adapters.schema import SECTION_KEY
 from parcella.biology.regions.make_up import PRESENT_PART_OF_HIGHEST, PRESENT_SHARE, PRESENT_SPOTS
-from parcella.pl.make_up import MakeUp
+from parcella.pl.sharing import Sharing
 from parcella.report.findings import Findings
 from parcella.report.panel import Panel
 from parcella.report.wording import noun
@@ -26,18 +26,18 @@ class SharedDomains(Panel):
         groups = {None: self.stored.sections} | {
             by: inputs.known_names(self.stored.adata, by) for by in findings.by if by != sections
         }
-        self.make_ups = [
-            MakeUp.of(self.stored, by)
+        self.groupings = [
+            Sharing.of(self.stored, by)
             for by, names in groups.items()
             if len(names[labelled].remove_unused_categories().categories) > 1
         ]
 
     def shown(self) -> bool:
-        return bool(self.make_ups)
+        return bool(self.groupings)
 
-    def bars(self, make_up: MakeUp) -> pd.DataFrame:
+    def bars(self, sharing: Sharing) -> pd.DataFrame:
         """Every group's shares or, of very many, those of every second, third or later group."""
-        return make_up.shares.iloc[:: -(-len(make_up.shares) // MOST_BARS)]
+        return sharing.shares.iloc[:: -(-len(sharing.shares) // MOST_BARS)]
 
     def methods(self) -> Iterator[str]:
         yield (

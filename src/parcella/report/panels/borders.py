@@ -7,7 +7,7 @@ from parcella.biology.regions.summaries import touching
 from parcella.report.panel import Panel
 
 
-class Neighbours(Panel):
+class Borders(Panel):
     heading = "Borders on"
     place = 10
 

@@ -13,14 +13,14 @@ MOST_NAMED_GROUPS = 60
 
 
 @dataclass(frozen=True)
-class MakeUp:
+class Sharing:
     #: Groups × domains. Too many groups to name are ordered so that similar ones lie together.
     shares: pd.DataFrame
     #: The table of `biology.prevalence`, indexed by domain.
     prevalence: pd.DataFrame
 
     @classmethod
-    def of(cls, stored: Stored, by: str | None) -> "MakeUp":
+    def of(cls, stored: Stored, by: str | None) -> "Sharing":
         shares = biology.shares(stored.adata, by, key=stored.key)
         if len(shares) > MOST_NAMED_GROUPS:
             values = shares.to_numpy()

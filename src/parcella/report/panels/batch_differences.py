@@ -9,7 +9,7 @@ from parcella.report.panel import Panel
 MOST_ROWS = 24
 
 
-class Correction(Panel):
+class BatchDifferences(Panel):
     heading = "Correction between batches"
     place = 80
 

@@ -16,7 +16,7 @@ MAP, NAME = 0.84, 0.12
 SMALLEST_TYPE, LARGEST_TYPE, LETTER_WIDTH = 3.5, 10, 0.62
 
 
-class Sheet:
+class Montage:
     """Each section is fitted into a square cell of its own, as seen from above."""
 
     def __init__(self, shown: list[Scene], n_measures: int) -> None:
