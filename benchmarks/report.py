@@ -60,14 +60,16 @@ def measure(name: str, adata: AnnData, page: Page, folder: Path) -> None:
     writing = seconds(lambda: parcella.write_report(adata, path, markers=markers))
     print(f"{name}: {path.stat().st_size / 1e6:.1f} MB, written in {writing:.2f} s")
     print(f"  {responses(page, path)}")
-    ours, theirs = (
-        seconds(lambda draw=draw: draw().figure.savefig(io.BytesIO(), format="png"))
-        for draw in (
-            lambda: np.ravel(parcella.pl.domains(adata, image=False))[0],
-            lambda: scanpy.pl.embedding(adata, "spatial", color="domain", show=False),
-        )
-    )
-    print(f"  domain map to PNG: {ours:.2f} s, scanpy {theirs:.2f} s, ratio {theirs / ours:.1f}")
+    ours = to_png(lambda: np.ravel(parcella.pl.domains(adata, image=False))[0])
+    line = f"  domain map to PNG: {ours:.2f} s"
+    if "section" not in adata.obs or adata.obs["section"].nunique() == 1:  # scanpy draws one
+        theirs = to_png(lambda: scanpy.pl.embedding(adata, "spatial", color="domain", show=False))
+        line += f", scanpy {theirs:.2f} s, ratio {theirs / ours:.1f}"
+    print(line)
+
+
+def to_png(draw: Callable[[], plt.Axes]) -> float:
+    return seconds(lambda: draw().figure.savefig(io.BytesIO(), format="png"))
 
 
 def cores(count: int) -> AnnData:

@@ -11,8 +11,7 @@ from parcella.adapters.measured import stored_panels
 from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
-from parcella.core.sparse_rows import row_totals
-from parcella.features.normalisation import usual_total
+from parcella.features.normalisation import depths, usual_total
 
 # Pale to dark, so that a low value fades into the page. The steps are those of the map "magma".
 RAMP = ("#fdf5d0", "#febb81", "#f8765c", "#d3436e", "#982d80", "#5f187f", "#221150")
@@ -49,8 +48,8 @@ def expression(stored: Stored, genes: list[str], layer: str | None = None) -> It
     Columns that share a name are summed.
     """
     adata, columns = stored.adata, np.unique(inputs.gene_columns(stored.adata, genes))
-    counts = stored.counts(layer)
-    parts, sums = zip(*counts.map(lambda x: (x[:, columns], row_totals(x))), strict=True)
+    counts, panels = stored.counts(layer), stored_panels(adata)
+    parts, sums = zip(*counts.map(lambda x: (x[:, columns], depths(x, panels.common))), strict=True)
     if not stored.is_gene[columns].all():  # a control probe, which `counts` has emptied
         stated = stored.params.values if layer is None else None
         everything = inputs.counts(adata, layer or stored.params.layer, stated)
@@ -58,11 +57,10 @@ def expression(stored: Stored, genes: list[str], layer: str | None = None) -> It
     chosen, totals = sparse.vstack(parts, format="csr").tocsc(), np.concatenate(sums)
     factors = (usual_total(totals) / np.where(totals > 0, totals, np.inf)).astype(np.float32)
     names = np.column_stack([adata.var_names[columns], stored.gene_names[columns]])
-    panels = stored_panels(adata).of_genes(columns)
     for gene in genes:
         own = np.flatnonzero((names == gene).any(axis=1))
         values = np.log1p(chosen[:, own].sum(axis=1) * factors)
-        values[~panels.genes[:, own].any(axis=1)[panels.of_spot]] = np.nan
+        values[~panels.genes[:, columns[own]].any(axis=1)[panels.of_spot]] = np.nan
         yield Measure(gene, EXPRESSION_UNIT, values, gaps=UNMEASURED)
 
 

@@ -42,7 +42,10 @@ class Montage:
             if points >= SMALLEST_TYPE:
                 name = canvas.literal(_fitted(scene.name, letters))
                 ax.text(column + 0.5, row + NAME, name, style)
-        ax.imshow(np.asarray(whole), extent=(0, self.columns, self.rows, 0), interpolation="none")
+        # matplotlib rescales an image in floats, which for the whole would take most of a gigabyte.
+        for row, strip in enumerate(np.split(np.asarray(whole), self.rows)):
+            ax.imshow(strip, extent=(0, self.columns, row + 1, row), interpolation="none")
+        ax.set(xlim=(0, self.columns), ylim=(self.rows, 0))
         ax.set_axis_off()
 
 
