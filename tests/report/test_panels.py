@@ -1,3 +1,4 @@
+import html
 import sys
 
 import numpy as np
@@ -139,6 +140,22 @@ def test_domains_are_shared_or_private_by_section_and_by_the_sheets_columns(stud
         written(adata, by="donor")
 
 
+def test_a_comparison_tells_how_its_samples_were_used(study, written):
+    adata = study(6, list("ABCDEF"))
+    adata.obs["donor"] = adata.obs["section"].map(dict(zip("ABCDEF", "112233", strict=True)))
+    adata.obs["arm"] = np.where(adata.obs["section"].isin(list("ACE")), "control", "drug")
+    design = {"condition": "arm", "replicate": "donor"}
+    genes, shares = (
+        parcella.compare(adata, **design),
+        parcella.biology.compare_shares(adata, **design),
+    )
+    text, _ = written(adata, comparison=genes, share_comparison=shares)
+    page, paragraph = html.unescape(text).split("A paragraph for a paper")
+    assert page.count(genes.attrs["notes"][0]) == 1
+    assert f"{genes.attrs['methods']} {shares.attrs['methods']}" in paragraph
+    assert "across domains" in paragraph
+
+
 def test_the_parts_below_the_map_do_not_grow_with_the_sections(study, written, tmp_path):
     sizes = []
     for count in (150, 600):
@@ -149,8 +166,8 @@ def test_the_parts_below_the_map_do_not_grow_with_the_sections(study, written, t
         adata.uns["domain"]["batches"] = batches
         scores = pd.DataFrame({"ari": [*np.linspace(0.2, 0.6, count), 0.5]}, [*names, "all"])
         text, data = written(adata, scores=scores)
-        html = (tmp_path / "report.html").read_text("utf-8")
-        sizes.append(html.index("</main>") - html.index("<nav"))
+        page = (tmp_path / "report.html").read_text("utf-8")
+        sizes.append(page.index("</main>") - page.index("<nav"))
     assert sizes[1] < 1.01 * sizes[0]
     assert len(data["sections"]) == 600
     assert "core 599 32 599 0.50 These 24 of the 600" in text

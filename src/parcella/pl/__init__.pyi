@@ -1,11 +1,11 @@
 from .charts import boundary_profile as boundary_profile
 from .charts import evidence as evidence
 from .charts import training as training
+from .distributions import dotplot as dotplot
+from .distributions import violin as violin
 from .embedding import similarity as similarity
 from .embedding import spot_similarity as spot_similarity
 from .embedding import umap as umap
-from .distributions import dotplot as dotplot
-from .distributions import violin as violin
 from .maps import boundary as boundary
 from .maps import confidence as confidence
 from .maps import domains as domains

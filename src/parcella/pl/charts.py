@@ -121,11 +121,12 @@ def boundary_profile(
     --------
     >>> parcella.pl.boundary_profile(adata, "White matter", ["MBP", "PCP4"])
     """
-    names = measures.gene_list(Stored(adata, key), genes)
+    stored = Stored(adata, key)
+    names = measures.gene_list(stored, genes)
     table = biology.boundary_profile(adata, domain, names, within=within, key=key, layer=layer)
     ax, colours = canvas.chart(ax, (6, 3.6)), distinct_colours(len(names))
     for name, colour in zip(names, colours, strict=True):
-        rows = table[table["gene"] == name]
+        rows = table[table["gene"] == measures.tabled_name(stored, name)]
         ax.plot(rows["distance"], rows["expression"], "o-", color=colour, markersize=3)
     ax.axvline(0, color=canvas.INK, lw=0.6, linestyle=":")
     unit = table.attrs.get("unit", "coordinate units")

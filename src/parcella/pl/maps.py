@@ -118,8 +118,10 @@ def genes(
     stored = Stored(adata, key)
     names = measures.gene_list(stored, genes)
     if denoised:
-        table = parcella.denoise(adata, names, key=key)  # a name may have several columns
-        maps = [Measure(name, "denoised", table[[name]].max(axis=1).to_numpy()) for name in names]
+        table = parcella.denoise(adata, names, key=key)
+        # A name may have several columns.
+        values = {name: table[[measures.tabled_name(stored, name)]].max(axis=1) for name in names}
+        maps = [Measure(name, "denoised", own.to_numpy()) for name, own in values.items()]
     else:
         maps = list(measures.expression(stored, names, layer))
     return map_measures(stored, maps, **options)

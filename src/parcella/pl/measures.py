@@ -42,6 +42,11 @@ def gene_list(stored: Stored, genes: str | Sequence[str]) -> list[str]:
     return names
 
 
+def tabled_name(stored: Stored, gene: str) -> str:
+    """What the analyses' tables call a gene that may have been given by its id."""
+    return str(stored.gene_names[inputs.gene_columns(stored.adata, gene)[0]])
+
+
 def expression(stored: Stored, genes: list[str], layer: str | None = None) -> Iterator[Measure]:
     """Each gene's log-normalised values, NaN in the sections that did not measure it.
 
@@ -60,7 +65,8 @@ def expression(stored: Stored, genes: list[str], layer: str | None = None) -> It
     for gene in genes:
         own = np.flatnonzero((names == gene).any(axis=1))
         values = np.log1p(chosen[:, own].sum(axis=1) * factors)
-        values[~panels.genes[:, columns[own]].any(axis=1)[panels.of_spot]] = np.nan
+        measured = panels.genes[:, columns[own]].max(axis=1)
+        values[~measured[panels.of_spot]] = np.nan
         yield Measure(gene, EXPRESSION_UNIT, values, gaps=UNMEASURED)
 
 

@@ -1,5 +1,7 @@
 """Stacked bars: the domains of each section or patient, and the cell types of each domain."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -95,8 +97,8 @@ def _stacks(
         if named:
             ax.barh(range(count), table[name], 0.75, start, color=colour, ec="white", lw=0.5)
         else:  # one shape for a domain, in place of thousands
-            style = {"orientation": "horizontal", "fill": True, "color": colour, "lw": 0}
-            ax.stairs(ends[name], edges, baseline=start.to_numpy(), **style)
+            style: dict[str, Any] = {"color": colour, "lw": 0, "baseline": start.to_numpy()}
+            ax.stairs(ends[name], edges, orientation="horizontal", fill=True, **style)
     if named:
         canvas.name_ticks(ax.yaxis, table.index)
     else:

@@ -1,7 +1,7 @@
 """Numbers and column names as a reader sees them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from parcella.adapters.entries import section_entries
@@ -9,6 +9,7 @@ from parcella.adapters.stored import Stored
 from parcella.pl.measures import QUALITY
 
 CORRECTED = "with Benjamini–Hochberg correction"
+MOST_SENTENCES = 50
 CELL_PLATFORMS = (
     "xenium",
     "merscope",
@@ -42,6 +43,14 @@ def noun(stored: Stored) -> str:
 def _of_cells(metadata: Mapping[str, Any]) -> bool:
     platform, bin_size = (str(metadata.get(name)).lower() for name in ("platform", "bin_size"))
     return platform in CELL_PLATFORMS or bin_size == "cells"
+
+
+def abridged(sentences: Iterable[str], source: str) -> list[str]:
+    """Each sentence once. There may be one for every section, so of many the middle is left out."""
+    kept, half = list(dict.fromkeys(map(str, sentences))), MOST_SENTENCES // 2
+    if (excess := len(kept) - MOST_SENTENCES) > 1:
+        kept[half:-half] = [f"{excess:,} more such sentences are in {source}."]
+    return kept
 
 
 def heading(column: str) -> str:

@@ -7,10 +7,14 @@ from typing import Any, ClassVar
 
 from parcella.biology.genes.marker_genes import SIGNIFICANT
 from parcella.report.panel import Panel
-from parcella.report.wording import CORRECTED
+from parcella.report.wording import CORRECTED, abridged
 
 NAMED_GENES = 6
 CONTRAST = {"domain", "condition", "reference", "padj"}
+SHARE_TEST = (
+    "The domains' shares of the tissue were compared by t-tests on the arcsine of the root of "
+    f"each replicate's share, {CORRECTED}."
+)
 
 
 class Conditions(Panel):
@@ -48,14 +52,17 @@ class Conditions(Panel):
                 for _, named in change.get("genes", ()):
                     yield [row["gene"] for row in named]
 
+    def notes(self) -> list[str]:
+        """What the tests inferred about the design, and what they left out."""
+        notes = (note for table in self.tables.values() for note in table.attrs.get("notes", ()))
+        return abridged(notes, "the tables' attrs['notes']")
+
     def methods(self) -> Iterator[str]:
+        """A table describes its own test, unless it has been through a file."""
         if "comparison" in self.tables:
-            yield (
-                "Conditions were compared within each domain with PyDESeq2 "
-                f"{version('pydeseq2')}, on counts summed per replicate."
+            yield f"Conditions were compared within each domain with PyDESeq2 {version('pydeseq2')}."
+            yield self.tables["comparison"].attrs.get(
+                "methods", "Counts were summed per replicate."
             )
         if "share_comparison" in self.tables:
-            yield (
-                "The domains' shares of the tissue were compared by t-tests on the arcsine of the "
-                f"root of each replicate's share, {CORRECTED}."
-            )
+            yield self.tables["share_comparison"].attrs.get("methods", SHARE_TEST)
