@@ -59,10 +59,9 @@ class Conditions(Panel):
 
     def methods(self) -> Iterator[str]:
         """A table describes its own test, unless it has been through a file."""
-        if "comparison" in self.tables:
-            yield f"Conditions were compared within each domain with PyDESeq2 {version('pydeseq2')}."
-            yield self.tables["comparison"].attrs.get(
-                "methods", "Counts were summed per replicate."
-            )
-        if "share_comparison" in self.tables:
-            yield self.tables["share_comparison"].attrs.get("methods", SHARE_TEST)
+        if (genes := self.tables.get("comparison")) is not None:
+            release = version("pydeseq2")
+            yield f"Conditions were compared within each domain with PyDESeq2 {release}."
+            yield genes.attrs.get("methods", "Counts were summed per replicate.")
+        if (shares := self.tables.get("share_comparison")) is not None:
+            yield shares.attrs.get("methods", SHARE_TEST)
