@@ -41,8 +41,8 @@ class SharedDomains(Panel):
 
     def methods(self) -> Iterator[str]:
         yield (
-            f"A domain was counted as present in a section or group where it had {PRESENT_SPOTS} "
-            f"{noun(self.stored)}s and a share of at least {PRESENT_SHARE:.0%} or "
-            f"{PRESENT_PART_OF_HIGHEST:.0%} of its highest share, and as private if it was "
+            "A domain was counted as present in a section or group where it had at least "
+            f"{PRESENT_SPOTS} {noun(self.stored)}s and a share of either {PRESENT_SHARE:.0%} or "
+            f"{PRESENT_PART_OF_HIGHEST:g} times its highest share. It was called private if it was "
             "present in only one."
         )
