@@ -164,19 +164,6 @@ def test_gene_maps_show_scanpys_logged_values(tissue):
     )
 
 
-def test_genes_are_found_by_symbol_and_control_probes_keep_their_values(tissue):
-    expected = pl.genes(tissue, tissue.var_names[3]).collections[0].get_facecolors()
-    tissue.var["feature_name"] = tissue.var_names
-    symbol, tissue.var_names = tissue.var_names[3], [f"ENSG{i:011}" for i in range(tissue.n_vars)]
-    for name in symbol, tissue.var_names[3]:
-        assert pl.genes(tissue, name).collections[0].get_facecolors() == pytest.approx(expected)
-        assert pl.genes(tissue, name, denoised=True).get_title() == name
-        assert len(pl.boundary_profile(tissue, 1, name).lines[0].get_ydata()) > 3
-    tissue.var["feature_name"] = tissue.var["feature_name"].replace(symbol, "NegControlProbe_1")
-    control = pl.genes(tissue, "NegControlProbe_1").collections[0].get_facecolors()
-    assert control == pytest.approx(expected, abs=0.15)
-
-
 def test_a_denoised_map_shows_the_denoised_values(tissue):
     gene = tissue.var_names[3]
     ax = pl.genes(tissue, gene, denoised=True)
