@@ -1,6 +1,6 @@
 """The study's steps: error rates on simulated cohorts, cortical depth, and quality flags.
 
-python benchmarks/study.py [errors] [depth] [flags]
+python benchmarks/study.py [errors] [designs] [depth] [flags]
 """
 
 import argparse
@@ -26,25 +26,60 @@ def errors(options: argparse.Namespace) -> None:
     rows = []
     sections = [Section(400, treated=i >= 4) for i in range(8)]
     for seed, spread, changed in product(range(options.cohorts), options.spreads, [None, CHANGED]):
-        cohort = simulate_cohort(
-            sections,
-            n_genes=300,
-            n_domains=4,
-            batch_effect=0,
-            donor_effect=spread,
-            changed_domain=changed,
-            random_state=1000 + seed,
-        )
+        cohort = _cohort(sections, spread, changed, seed)
         table = parcella.compare(cohort, key="annotation", **DESIGN)
-        planted = cohort.var["log2_fold_change"][table["gene"]].to_numpy() != 0
-        true = planted & (table["domain"] == CHANGED)
         for column in "padj", "padj_in_domain":
-            found = table[column] < 0.05
-            false_share = (found & ~true).sum() / max(found.sum(), 1)
-            power = found[true & (table["base_mean"] >= 100)].mean()
-            rows.append((spread, "two-fold" if changed else "none", column, false_share, power))
+            rates = _rates(cohort, table, column)
+            rows.append((spread, "two-fold" if changed else "none", column, *rates))
     results = pd.DataFrame(rows, columns=["donor sd", "effect", "column", "FDR", "power"])
     print(results.groupby(list(results)[:3]).agg(["mean", "sem"]).round(3).to_string())
+
+
+def designs(options: argparse.Namespace) -> None:
+    """Pairs beside single donors, and a balanced batch, each with and without its allowance."""
+    pairs = [Section(400, donor=f"P{i // 2}", treated=i % 2 == 1) for i in range(8)]
+    singles = [Section(400, donor=f"S{i}", treated=i % 2 == 1) for i in range(8)]
+    cases = {
+        "4 pairs": (pairs, {}),
+        "4 pairs and 4 singles": (pairs + singles[:4], {}),
+        "2 pairs and 8 singles": (pairs[:4] + singles, {}),
+        "8 singles in two batches": (singles, {"covariates": []}),
+        "8 singles, allowing for batch": (singles, {"covariates": "batch"}),
+    }
+    rows = []
+    for seed, name, changed in product(range(options.cohorts), cases, [None, CHANGED]):
+        sections, settings = cases[name]
+        cohort = _cohort(sections, 0.25 if "pairs" in name else 0.15, changed, seed)
+        if "batch" in name:
+            cohort.obs["batch"] = batch = cohort.obs["section"].cat.codes.to_numpy() // 4
+            factors = np.random.default_rng(seed).lognormal(0, 0.5, (2, cohort.n_vars))
+            cohort.X = np.rint(cohort.X.toarray() * factors[batch])
+        table = parcella.compare(cohort, key="annotation", **DESIGN, **settings)
+        rows.append((name, "two-fold" if changed else "none", *_rates(cohort, table, "padj")))
+    results = pd.DataFrame(rows, columns=["design", "effect", "FDR", "power"])
+    print(results.groupby(["design", "effect"]).agg(["mean", "sem"]).round(3).to_string())
+
+
+def _cohort(
+    sections: list[Section], spread: float, changed: str | None, seed: int
+) -> anndata.AnnData:
+    return simulate_cohort(
+        sections,
+        n_genes=300,
+        n_domains=4,
+        batch_effect=0,
+        donor_effect=spread,
+        changed_domain=changed,
+        random_state=1000 + seed,
+    )
+
+
+def _rates(cohort: anndata.AnnData, table: pd.DataFrame, column: str) -> tuple[float, float]:
+    """The share of findings that are false, and the power for genes with 100 counts or more."""
+    planted = cohort.var["log2_fold_change"][table["gene"]].to_numpy() != 0
+    true, found = planted & (table["domain"] == CHANGED), table[column] < 0.05
+    false_share = (found & ~true).sum() / max(found.sum(), 1)
+    return false_share, found[true & (table["base_mean"] >= 100)].mean()
 
 
 def depth(options: argparse.Namespace) -> None:
@@ -82,7 +117,7 @@ def flags(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (errors, depth, flags)}
+    parts = {part.__name__: part for part in (errors, designs, depth, flags)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--data", type=Path, default=DATA)

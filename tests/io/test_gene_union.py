@@ -132,3 +132,12 @@ def test_each_sections_own_variable_genes_leave_the_others_missing(shared_data):
     adata = parcella.read(sorted((shared_data / "dlpfc").glob("15167?.h5ad")))
     assert adata.varm["measured"].sum().tolist() == [5000] * 4
     assert adata.varm["measured"].all(axis=1).sum() == 1125
+
+
+def test_values_can_be_joined_as_they_are_stored():
+    parts = sections(n=2)
+    for part in parts.values():
+        part.X = np.log1p(part.X)
+    stored = np.vstack([part.X for part in parts.values()])
+    np.testing.assert_allclose(stack(parts, restore=False).X.toarray(), stored, rtol=1e-6)
+    np.testing.assert_allclose(stack(parts).X.toarray(), np.expm1(stored), rtol=1e-5)

@@ -9,7 +9,6 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.schema import MEASURED_KEY
 from parcella.adapters.variables import is_gene
-from parcella.core.arrays import Mask
 from parcella.core.panels import Panels, detections, distinct_rows
 
 
@@ -35,8 +34,3 @@ def gene_panels(adata: AnnData) -> Panels:
     """As `stored_panels`, without the control probes, which no analysis lists."""
     panels = stored_panels(adata)
     return replace(panels, genes=panels.genes & is_gene(adata.var))
-
-
-def measured_everywhere(adata: AnnData) -> Mask:
-    """The genes that every section measured."""
-    return stored_panels(adata).common

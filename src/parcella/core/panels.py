@@ -31,7 +31,7 @@ class Panels:
     @cached_property
     def common(self) -> Mask:
         """The genes that were measured at every spot."""
-        return self.genes.all(axis=0)
+        return np.asarray(self.genes.all(axis=0))
 
     def sizes(self, groups: Ints, n_groups: int, weights: Floats | None = None) -> Floats:
         """At how many spots of each group each gene was measured: (groups, genes). Read only."""

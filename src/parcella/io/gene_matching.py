@@ -66,7 +66,7 @@ def _spellings(panels: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, list[I
     Sections repeat the same names, so the slow work on text is done once for each.
     """
     places: dict[tuple[str, str, str | None], int] = {}
-    listed = []
+    listed: list[Ints] = []
     for var in panels.values():
         types = var["feature_types"].astype(str) if "feature_types" in var else [None] * len(var)
         rows = zip(_column(var, ID_COLUMNS), _column(var, SYMBOL_COLUMNS), types, strict=True)

@@ -39,7 +39,7 @@ EVIDENCE = {
 
 
 def on_all_genes(
-    files: Mapping[str, AnnData], obs: pd.DataFrame, absent_genes: AbsentGenes | None
+    files: Mapping[str, AnnData], obs: pd.DataFrame, absent_genes: AbsentGenes | None, restore: bool
 ) -> AnnData:
     """`X` and the layers that all files have. `obs` lists the files' spots in order."""
     parts = list(files.values())
@@ -48,11 +48,11 @@ def on_all_genes(
     layers = [n for n in inputs.layer_names(parts[0]) if all(n in part.layers for part in parts)]
     values: dict[str | None, list[Matrix]] = {}
     if all(part.X is not None for part in parts):
-        values[None] = _values(files, None, selections)
+        values[None] = _values(files, None, selections, restore)
         adata.X = _stacked(values[None])
     for layer in layers:
         try:
-            values[layer] = _values(files, layer, selections)
+            values[layer] = _values(files, layer, selections, restore)
         except InputError as error:
             log.warning("The layer %r is left out. %s", layer, error)
         else:
@@ -77,14 +77,14 @@ def on_all_genes(
 
 
 def _values(
-    files: Mapping[str, AnnData], layer: str | None, selections: list[Sparse]
+    files: Mapping[str, AnnData], layer: str | None, selections: list[Sparse], restore: bool
 ) -> list[Matrix]:
     """Each file is brought back to counts first: one may be logged and the next not."""
     blocks, scaled = [], []
     for (name, part), selection in zip(files.items(), selections, strict=True):
         with naming(name):
             try:
-                values = inputs.counts(part, layer)
+                values = (inputs.counts if restore else inputs.expression)(part, layer)
             except inputs.ScaledValuesError:
                 values = inputs.expression(part, layer)
                 scaled.append(name)

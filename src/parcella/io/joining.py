@@ -19,8 +19,16 @@ from parcella.io.gene_union import AbsentGenes, on_all_genes
 log = logging.getLogger("parcella")
 
 
-def stack(sections: Mapping[str, AnnData], absent_genes: AbsentGenes | None = None) -> AnnData:
-    """Keeps every `obs` column, and the layers and `obsm` entries that all sections have."""
+def stack(
+    sections: Mapping[str, AnnData],
+    absent_genes: AbsentGenes | None = None,
+    *,
+    restore: bool = True,
+) -> AnnData:
+    """Keeps every `obs` column, and the layers and `obsm` entries that all sections have.
+
+    Without `restore`, the values are joined as they are stored and not brought back to counts.
+    """
     if absent_genes not in (None, *get_args(AbsentGenes)):
         raise InputError(f"Absent genes are 'zero' or 'missing', not {absent_genes!r}.")
     parts = list(sections.values())
@@ -28,7 +36,7 @@ def stack(sections: Mapping[str, AnnData], absent_genes: AbsentGenes | None = No
     if len({part.obsm["spatial"].shape[1] for part in parts}) > 1:
         raise InputError("Some sections have 2-D coordinates and others 3-D.")
     obs, has_genes = _obs(sections), any(part.n_vars for part in parts)
-    adata = on_all_genes(sections, obs, absent_genes) if has_genes else AnnData(obs=obs)
+    adata = on_all_genes(sections, obs, absent_genes, restore) if has_genes else AnnData(obs=obs)
     for key in parts[0].obsm:
         if len({part.obsm[key].shape[1:] if key in part.obsm else None for part in parts}) == 1:
             adata.obsm[key] = _rows([part.obsm[key] for part in parts], adata.obs_names)

@@ -72,7 +72,8 @@ def compare(
     design = read_design(spots, condition, replicate, reference, covariates, paired)
     names, labels = (["all"], 0 * spots.labels) if condition == key else (spots.names, spots.labels)
     sums = Pseudobulk(spots, design, labels)
-    tables, skipped = [], {}
+    tables = []
+    skipped: dict[str, str] = {}
     for code, domain in enumerate(track(names, "Comparing conditions")):
         for other in design.others:
             try:

@@ -73,7 +73,8 @@ def _fit(counts: Floats, stratum: Stratum) -> tuple[pd.DataFrame, Estimate]:
     results = tests.results_df.reset_index(drop=True)
     effect = results["log2FoldChange"].where(results["pvalue"].notna())
     freedom = np.full(len(results), _degrees_of_freedom(stratum.freedom, data))
-    return results, Estimate(effect.to_numpy(), results["lfcSE"].to_numpy(), freedom)
+    error = results["lfcSE"].to_numpy() * stratum.widening
+    return results, Estimate(effect.to_numpy(), error, freedom)
 
 
 def _degrees_of_freedom(residual: int, data: DeseqDataSet) -> float:

@@ -95,5 +95,5 @@ def _least_squares(values: Floats, stratum: Stratum) -> Estimate:
     values, inverse = values[stratum.members].mean(axis=0), np.linalg.pinv(stratum.design)
     weights = inverse @ values
     spread = np.linalg.norm(values - stratum.design @ weights, axis=0) / np.sqrt(stratum.freedom)
-    error = spread.clip(LEAST_SPREAD) * np.linalg.norm(inverse[-1])
+    error = spread.clip(LEAST_SPREAD) * np.linalg.norm(inverse[-1]) * stratum.widening
     return Estimate(weights[-1], error, np.full(len(error), stratum.freedom))

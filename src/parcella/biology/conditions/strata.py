@@ -28,6 +28,11 @@ class Stratum:
     def freedom(self) -> int:
         return self.design.shape[0] - self.design.shape[1]
 
+    @property
+    def widening(self) -> float:
+        """For standard errors: the mean of a pair may have only half a sample's variance."""
+        return float(np.where(self.members[0] == self.members[1], 1, 0.5).mean() ** -0.5)
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -65,7 +70,8 @@ def is_confounded(changed: Floats, terms: Floats) -> bool:
 def combined(estimates: Sequence[Estimate]) -> Estimate:
     """The mean weighted by precision. An estimate that is NaN has no weight.
 
-    Meier's (1953) factor widens the error, since the weights are themselves estimates.
+    The weights are themselves estimates. So Meier's factor widens the error, and the degrees of
+    freedom are a harmonic mean: with Satterthwaite's, few pairs pass at 5 % in 7 % of trials.
     """
     effects, errors, freedoms = np.array(
         [[e.effect, e.error, e.freedom] for e in estimates]
@@ -74,11 +80,11 @@ def combined(estimates: Sequence[Estimate]) -> Estimate:
     precisions = np.where(known, errors**-2.0, 0)
     total = np.where(known.any(axis=0), precisions.sum(axis=0), np.nan)
     weights = precisions / total
-    widening = 1 + 4 * (weights * (1 - weights) / freedoms).sum(axis=0)
+    meier = 1 + 4 * (weights * (1 - weights) / freedoms).sum(axis=0)
     return Estimate(
         (weights * np.where(known, effects, 0)).sum(axis=0),
-        np.sqrt(widening / total),
-        1 / (weights**2 / freedoms).sum(axis=0),
+        np.sqrt(meier / total),
+        1 / (weights / freedoms).sum(axis=0),
     )
 
 

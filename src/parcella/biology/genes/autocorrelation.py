@@ -73,7 +73,7 @@ def morans_i(
         variance += squares - mean * sums
         scale += squares
     # The moments of the weights are sums over spots, so each gene takes those of its own spots.
-    firsts = np.bincount([rows[0] for rows in groups], minlength=n)
+    firsts = np.bincount([rows[0] for rows in groups], minlength=n).astype(float)
     by_spot = np.ones(n), firsts, degrees / 2, row_totals(pairs.power(2)), degrees**2
     size, n_sections, total, s1, s2 = (
         panels.sizes(np.zeros(n, np.intp), 1, each)[0] for each in by_spot
