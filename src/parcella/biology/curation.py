@@ -14,6 +14,21 @@ from parcella.io.tables.text import read_sheet
 def rename(adata: AnnData, names: Mapping[str, str], *, key: str = "domain") -> None:
     """Give domains new names. They keep their colours and their order.
 
+    Parameters
+    ----------
+    adata
+        The data, with domains from `parcella.find_domains`.
+    names
+        The new name of each domain that is to be renamed, by its present name. Two domains
+        cannot get one name; use `merge` for that.
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    Nothing. The labels in `obs[key]` and the colours in `uns[key + "_colors"]` are changed in
+    place, and the edit is added to the table `uns[key]["edits"]`.
+
     Examples
     --------
     >>> parcella.biology.rename(adata, {"1": "White matter", "2": "Layer 6"})
@@ -27,6 +42,22 @@ def merge(
     adata: AnnData, domains: Sequence[str], *, name: str | None = None, key: str = "domain"
 ) -> None:
     """Join domains into one, with the colour of the first and, by default, its name.
+
+    Parameters
+    ----------
+    adata
+        The data, with domains from `parcella.find_domains`.
+    domains
+        The names of two or more domains.
+    name
+        The name of the joined domain.
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    Nothing. The labels in `obs[key]` and the colours in `uns[key + "_colors"]` are changed in
+    place, and the edit is added to the table `uns[key]["edits"]`.
 
     Examples
     --------
@@ -47,6 +78,22 @@ def split(adata: AnnData, domain: str, n_parts: int = 2, *, key: str = "domain")
 
     Every other spot keeps its label, and the largest part keeps the colour.
 
+    Parameters
+    ----------
+    adata
+        The data, with domains from `parcella.find_domains`.
+    domain
+        The name of the domain to split.
+    n_parts
+        How many parts to make, from 2 to 20.
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    Nothing. The labels in `obs[key]` and the colours in `uns[key + "_colors"]` are changed in
+    place, and the edit is added to the table `uns[key]["edits"]`.
+
     Examples
     --------
     >>> parcella.biology.split(adata, "4", 3)
@@ -61,9 +108,19 @@ def curate(adata: AnnData, edits: pd.DataFrame | str | Path, *, key: str = "doma
 
     Parameters
     ----------
+    adata
+        The data, with domains from `parcella.find_domains`.
     edits
-        A table or CSV file with the columns `action`, `domain` and `value`. The value is the new
-        name for "rename", the domain to join for "merge", and the number of parts for "split".
+        A DataFrame, or a CSV or Excel file, with the columns `action`, `domain` and `value`. The
+        value is the new name for "rename", the domain to join for "merge", and the number of
+        parts for "split".
+    key
+        The column of `obs` that holds the domains.
+
+    Returns
+    -------
+    Nothing. The labels in `obs[key]` and the colours in `uns[key + "_colors"]` are changed in
+    place, and the edits are added to the table `uns[key]["edits"]`.
 
     Examples
     --------

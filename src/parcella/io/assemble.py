@@ -1,6 +1,8 @@
 """Join a section's counts to its positions by id, leaving out controls and off-tissue spots."""
 
 import logging
+from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from parcella.adapters.schema import READ_INFERRED, SECTION_KEY
 from parcella.adapters.variables import is_gene
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
@@ -79,6 +82,22 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
 def entry_of(adata: AnnData) -> dict[str, Any]:
     """The images, scale factors and metadata of a section that was just assembled."""
     return adata.uns["spatial"]["section"]
+
+
+def as_sections(adata: AnnData, names: Iterable[str]) -> None:
+    """Part what was assembled into sections, each with a copy of the entry."""
+    codes, order = pd.factorize(pd.Index(names))
+    order = order.str.replace("/", "_")  # HDF5 takes a slash for a group
+    adata.obs[SECTION_KEY] = pd.Categorical.from_codes(codes, order)
+    adata.uns["spatial"] = {name: deepcopy(entry_of(adata)) for name in order}
+    for name in order[1:]:  # what the file lost is counted once
+        adata.uns["spatial"][name]["metadata"]["left_out"] = {}
+
+
+def state(adata: AnnData, sentence: str) -> None:
+    """Say what was inferred about the files, in the log and for the report."""
+    log.info("%s", sentence)
+    adata.uns.setdefault(READ_INFERRED, []).append(sentence)
 
 
 def checked_rows(

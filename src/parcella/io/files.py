@@ -37,6 +37,10 @@ def is_table(path: Path) -> bool:
     return re.search(TABLE_SUFFIX + "$", plain_name(path.name)) is not None
 
 
+def is_text_table(path: Path) -> bool:
+    return is_table(path) and not ends_in(path, ".parquet")
+
+
 @contextmanager
 def reading(path: Path, *complaints: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a one-line error that names it.
@@ -57,7 +61,7 @@ def reading(path: Path, *complaints: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path}: {cause}.") from error
     except MemoryError as error:
         raise InputError(f"{path}: it does not fit in memory.") from error
-    except (*DAMAGE, *complaints) as error:
+    except DAMAGE + complaints as error:
         detail = " ".join(str(error).split())[:200]
         raise InputError(
             f"{path}: it is truncated, damaged or in another format ({detail})."

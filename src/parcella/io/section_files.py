@@ -1,15 +1,16 @@
 """The files of one section, in a vendor's folders or flat with a prefix, as GEO has them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parcella.core.errors import InputError
 from parcella.io.exports.folder import MANIFEST
 from parcella.io.files import plain_name, read_json
 
-VENDOR_SUBFOLDER = re.compile(r"(spatial|matrix|^images)$", re.IGNORECASE)
-UNINFORMATIVE_FOLDER = re.compile(r"outs|(binned|segmented)_outputs|square_\d+um", re.IGNORECASE)
+UNINFORMATIVE_FOLDER = re.compile(
+    r"outs|feature_expression|quantification|(binned|segmented)_outputs|square_\d+um", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,11 @@ class SectionFiles:
 
     @classmethod
     def of(cls, folder: Path) -> "SectionFiles":
-        # Results written beside their input are no input to the next run.
-        results = read_json(folder / MANIFEST) if (folder / MANIFEST).exists() else {}
-        entries = [entry for entry in folder.iterdir() if entry.name not in results]
+        entries = entries_of(folder)
         for entry in list(entries):
-            if VENDOR_SUBFOLDER.search(entry.name) and entry.is_dir():
-                entries += entry.iterdir()
-        files = [entry for entry in entries if entry.is_file() and entry.name[0] not in ".~"]
+            if entry.is_dir() and _is_vendors(entry):
+                entries += entries_of(entry)
+        files = [entry for entry in entries if entry.is_file()]
         return cls(folder, tuple(sorted(file.relative_to(folder).as_posix() for file in files)))
 
     @property
@@ -53,6 +52,21 @@ class SectionFiles:
             for prefix in prefixes
         ]
 
+    def around(self, file: str, counts_pattern: str) -> "SectionFiles | None":
+        """The sample of this counts file, without the other matrices that lie beside it."""
+        if not (match := _search(counts_pattern, file)):
+            return None
+        samples = replace(self, files=(file, *self.files)).split(counts_pattern)
+        sample = next(each for each in samples if each.prefix == file[: match.start()])
+        return sample.swapping(counts_pattern, file)
+
+    def swapping(self, pattern: str, file: str) -> "SectionFiles":
+        """With `file` in place of all that match the pattern."""
+        return replace(self, files=(file, *(f for f in self.files if not _search(pattern, f))))
+
+    def matching(self, pattern: str) -> list[Path]:
+        return [self.folder / file for file in self.files if _search(pattern, file)]
+
     def find(self, *patterns: str) -> Path | None:
         """The file whose name, in lower case and without `.gz`, ends as the first pattern does."""
         for pattern in patterns:
@@ -70,10 +84,30 @@ class SectionFiles:
         raise InputError(f"{self.folder}: {self.prefix}{description} is missing.")
 
 
+def entries_of(folder: Path) -> list[Path]:
+    """Without hidden entries, and without results that were written beside their input."""
+    results = read_json(folder / MANIFEST) if (folder / MANIFEST).exists() else {}
+    return sorted(
+        entry
+        for entry in folder.iterdir()
+        if entry.name not in results and not entry.name.startswith((".", "~", "__MACOSX"))
+    )
+
+
 def folder_name(folder: Path) -> str:
     """The name of the nearest folder that the user named, not the vendor."""
     names = reversed(folder.resolve().parts[1:])
     return next((name for name in names if not UNINFORMATIVE_FOLDER.fullmatch(name)), "section")
+
+
+def _is_vendors(folder: Path) -> bool:
+    """Archives put a prefix on these folders too, but "A_spatial" may also be a whole sample."""
+    name = folder.name.lower()
+    if name.endswith("matrix"):
+        return any(folder.glob("*matrix.mtx*"))
+    if name.endswith("spatial") and name != "spatial":
+        return any(folder.glob("*tissue_positions*")) and not any(folder.glob("*matrix*"))
+    return name in ("spatial", "images")
 
 
 def _search(pattern: str, file: str) -> re.Match[str] | None:

@@ -1,11 +1,15 @@
 import gzip
 import json
+import shutil
+import tarfile
 
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from PIL import Image
+from scipy import io, sparse
 
 import parcella
 from parcella.io.stores.hdf5 import read_dataset
@@ -132,25 +136,146 @@ def test_cosmx_joins_on_field_and_cell(tissue, tmp_path):
     tissue.check(parcella.read(tmp_path), ids=ids)
 
 
-GEM = """#FileFormat=GEMv0.2
-#BinSize=1
-geneID\tgeneName\tx\ty\t{}\tExonCount\tCellID
-E1\tA\t10\t120\t1\t0\t7
-E1\tA\t14\t124\t3\t0\t7
-E2\tB\t60\t120\t2\t0\t9
-E2\tB\t49\t149\t5\t0\t0
-"""
+def test_cosmx_has_a_scale_if_it_gives_areas_in_both_units(tissue, tmp_path):
+    keys = pd.DataFrame({"fov": 1, "cell_ID": np.arange(1, 25)})
+    counts, cells = tmp_path / "a_exprMat_file.csv", tmp_path / "a_metadata_file.csv"
+    keys.join(tissue.table().reset_index(drop=True)).to_csv(counts, index=False)
+    keys[["CenterX_global_px", "CenterY_global_px"]] = tissue.xy
+    keys["Area"] = np.arange(5000, 5024)
+    keys.to_csv(cells, index=False)
+    assert "microns_per_pixel" not in entry(parcella.read(tmp_path))["scalefactors"]
+    keys.assign(**{"Area.um2": (keys["Area"] * 0.12028**2).round(2)}).to_csv(cells, index=False)
+    adata = parcella.read(counts, coordinates=cells)
+    tissue.check(adata, ids=[f"{cell}_1" for cell in range(1, 25)])
+    assert entry(adata)["scalefactors"]["microns_per_pixel"] == pytest.approx(0.12028, rel=1e-4)
+    assert entry(adata)["metadata"]["y_up"]
 
 
-@pytest.mark.parametrize("count", ["MIDCount", "MIDCounts", "UMICount"])
-def test_gem_sums_into_bins_or_cells(tmp_path, count):
-    (tmp_path / "chip.tsv").write_text(GEM.format(count))
-    bins = parcella.read(tmp_path / "chip.tsv", bin_size=50)
-    assert bins.to_df().to_dict("index") == {"0_100": {"A": 4, "B": 5}, "50_100": {"A": 0, "B": 2}}
-    assert bins.obsm["spatial"].tolist() == [[25, 125], [75, 125]]
-    cells = parcella.read(tmp_path)
-    assert cells.to_df().to_dict("index") == {"7": {"A": 4, "B": 0}, "9": {"A": 0, "B": 2}}
-    assert cells.obsm["spatial"].tolist() == [[13, 123], [60, 120]]
+def test_aggr_gives_each_capture_area_its_own_frame(tissue, tmp_path):
+    tissue.ids = [f"{name[:-1]}{1 + i // 12}" for i, name in enumerate(tissue.ids)]
+    tissue.xy[12:] *= 4
+    tissue.h5(tmp_path / "filtered_feature_bc_matrix.h5")
+    tissue.positions().to_csv(
+        tmp_path / "aggr_tissue_positions_list.csv", index=False, header=False
+    )
+    assert list(parcella.read(tmp_path).obs["section"].cat.categories) == ["area_1", "area_2"]
+
+    rows = "library_id,molecule_h5,genotype\nwt,a.h5,+/+\nko,b.h5,-/-\n"
+    (tmp_path / "aggregation.csv").write_text(rows)
+    for name, width in ("wt", 30), ("ko", 40):
+        (folder := tmp_path / "spatial" / name).mkdir(parents=True)
+        (folder / "scalefactors_json.json").write_text('{"tissue_lowres_scalef": 0.01}')
+        Image.new("RGB", (width, 20)).save(folder / "tissue_lowres_image.png")
+    adata = parcella.read(tmp_path)
+    tissue.check(adata)
+    assert list(adata.obs["section"]) == ["wt"] * 12 + ["ko"] * 12
+    assert list(adata.obs["genotype"]) == ["+/+"] * 12 + ["-/-"] * 12
+    for name, width, microns in ("wt", 30, 0.5), ("ko", 40, 0.125):
+        own = adata.uns["spatial"][name]
+        assert own["images"]["lowres"].shape == (20, width, 3)
+        assert own["scalefactors"]["microns_per_pixel"] == pytest.approx(microns, rel=1e-3)
+    (tmp_path / "aggregation.csv").write_text("library_id\nwt\n")
+    with pytest.raises(parcella.InputError, match=r"end in \[1, 2\], but it names \['wt'\]"):
+        parcella.read(tmp_path)
+
+
+def test_xenium_as_geo_has_it(tissue, tmp_path):
+    for prefix in "GSM1_a_", "GSM2_b_":
+        tissue.mtx(tmp_path, prefix)
+        cells = tissue.coordinates(["x_centroid", "y_centroid"], name="cell_id")
+        cells.reset_index().to_parquet(tmp_path / f"{prefix}cells.parquet")
+    gzip_all(tmp_path)
+    one = parcella.read(tmp_path / "GSM2_b_matrix.mtx.gz")
+    tissue.check(one)
+    assert entry(one)["metadata"]["platform"] == "Xenium"
+    assert list(parcella.read(tmp_path).obs["section"].cat.categories) == ["GSM1_a", "GSM2_b"]
+
+
+def test_a_table_named_cells_is_not_always_xeniums(tissue, tmp_path):
+    tissue.mtx(tmp_path)
+    tissue.coordinates().to_csv(tmp_path / "cells.csv")
+    tissue.check(adata := parcella.read(tmp_path))
+    assert "microns_per_pixel" not in entry(adata)["scalefactors"]
+
+
+def test_xenium_with_only_the_archive_of_its_matrix(tissue, tmp_path):
+    tissue.mtx(tmp_path / "unpacked")
+    gzip_all(tmp_path / "unpacked")
+    (outs := tmp_path / "outs").mkdir()
+    with tarfile.open(packed := outs / "cell_feature_matrix.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "unpacked", "cell_feature_matrix")
+    tissue.coordinates(["x_centroid", "y_centroid"], name="cell_id").to_csv(outs / "cells.csv.gz")
+    tissue.check(parcella.read(outs))
+    tissue.check(parcella.read(packed))
+    packed.write_bytes(packed.read_bytes()[:300])
+    with pytest.raises(parcella.InputError, match=r"tar\.gz: it is truncated"):
+        parcella.read(outs)
+
+
+def test_xenium_explorers_files(tissue, tmp_path):
+    def write(name, arrays, attributes):
+        root = zarr.open_group(tmp_path / name, mode="w", zarr_format=2)
+        for key, array in arrays.items():
+            root[key] = array
+        for key, values in attributes.items():
+            root[key].attrs.update(values)
+        shutil.make_archive(tmp_path / f"outs/{name}.zarr", "zip", tmp_path / name)
+
+    packed = np.column_stack([np.arange(992, 992 + 24), np.ones(24)]).astype("u4")
+    matrix = sparse.csr_array(np.vstack([tissue.counts.T, tissue.counts.sum(axis=1)]))
+    arrays = {key: getattr(matrix, key).astype("u4") for key in ("data", "indices", "indptr")}
+    features = {"feature_keys": [*tissue.genes, "Total transcripts"]}
+    features |= {"feature_ids": [*tissue.gene_ids, "total"]}
+    features |= {"feature_types": ["gene"] * 12 + ["aggregate_gene"]}
+    arrays = {f"cell_features/{key}": each for key, each in (arrays | {"cell_id": packed}).items()}
+    write("cell_feature_matrix", arrays, {"cell_features": features})
+    columns = {"column_names": ["cell_centroid_x", "cell_centroid_y", "cell_area"]}
+    summary = np.column_stack([tissue.xy, np.ones(24)])
+    write("cells", {"cell_id": packed, "cell_summary": summary}, {"cell_summary": columns})
+    ids = [f"aaaaad{high}{low}-1" for high in "op" for low in "abcdefghijklmnop"][:24]
+    tissue.check(parcella.read(tmp_path), ids=ids)
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "mtx"])
+def test_proseg_keeps_its_first_gene_and_leaves_out_lost_cells(tissue, tmp_path, suffix):
+    tissue.counts = tissue.counts * 0.25
+    counts = tmp_path / f"expected-counts.{suffix}"
+    if suffix == "mtx":
+        io.mmwrite(counts, sparse.coo_array(tissue.counts))
+        pd.DataFrame({"gene": tissue.genes, "total_count": 3}).to_csv(
+            tmp_path / "gene-metadata.csv"
+        )
+    else:
+        (tissue.table().to_parquet if suffix == "parquet" else tissue.table().to_csv)(
+            counts, index=False
+        )
+    cells = pd.DataFrame(tissue.xy.copy(), columns=["centroid_x", "centroid_y"]).rename_axis("cell")
+    cells.loc[23] = np.nan
+    cells.assign(centroid_z=7.5, volume=9).to_csv(
+        listed := tmp_path / "cell-metadata.csv.gz", na_rep="NaN"
+    )
+    for adata in parcella.read(tmp_path), parcella.read(counts, coordinates=listed):
+        tissue.check(adata, slice(23), list(map(str, range(23))))
+    cells[1:].to_csv(listed)
+    with pytest.raises(parcella.InputError, match=r"expected-counts.*23 cells and 12 genes"):
+        parcella.read(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "loom"])
+def test_baysor(tissue, tmp_path, suffix):
+    counts = tmp_path / f"segmentation_counts.{suffix}"
+    if suffix == "tsv":
+        tissue.table().T.rename_axis("gene").to_csv(counts, sep="\t")
+    else:
+        with h5py.File(counts, "w") as file:
+            file["matrix"] = tissue.counts.T.astype("f4")
+            file["row_attrs/Name"], file["col_attrs/Name"] = tissue.genes, tissue.ids
+    cells = tissue.coordinates(name="cell").assign(z=3.5, n_transcripts=40, area=9.5)
+    cells.to_csv(tmp_path / "segmentation_cell_stats.csv")
+    cells.assign(gene="A", confidence=0.5, qv=20).to_csv(tmp_path / "segmentation.csv")
+    tissue.check(parcella.read(tmp_path))
+    with pytest.raises(parcella.InputError, match="lists molecules"):
+        parcella.read(tmp_path / "segmentation.csv")
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

@@ -1,4 +1,4 @@
-"""Gene sets from GMT files, a mapping or the Gene Ontology."""
+"""Gene sets from GMT files, folders of them, a mapping or the Gene Ontology."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -6,7 +6,9 @@ from typing import TypeAlias
 
 from parcella.biology.enrichment.ontology import ANNOTATIONS, gene_ontology
 from parcella.core.errors import InputError
-from parcella.io.files import open_text, reading
+from parcella.io.files import ends_in, open_text, reading
+from parcella.io.section_files import entries_of
+from parcella.io.tables.text import cells
 
 GeneSets: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Iterable[str]]
 
@@ -18,25 +20,42 @@ def load_gene_sets(source: GeneSets) -> dict[str, set[str]]:
         terms = source.items()
     else:
         sources = [source] if isinstance(source, str | Path) else source
-        terms = (term for each in sources for term in _read_gmt(_locate(each)))
+        terms = (term for each in sources for path in _locate(each) for term in _read_gmt(path))
     sets: dict[str, set[str]] = {}
     for name, genes in terms:
         sets.setdefault(str(name), set()).update(map(str.upper, map(str.strip, genes)))
     return sets
 
 
-def _locate(source: str | Path) -> Path:
-    if Path(source).is_file():
-        return Path(source)
+def _locate(source: str | Path) -> list[Path]:
+    path = Path(source)
+    if path.is_file():
+        return [path]
+    if (
+        files := [f for f in entries_of(path) if ends_in(f, ".gmt", ".gmt.txt")]
+        if path.is_dir()
+        else []
+    ):
+        return files
     if str(source).lower() in ANNOTATIONS:
-        return gene_ontology(str(source))
-    raise InputError(f"{str(source)!r} is neither a GMT file nor one of {list(ANNOTATIONS)}.")
+        return [gene_ontology(str(source))]
+    raise InputError(
+        f"{str(source)!r} is neither a GMT file, a folder of them nor one of {list(ANNOTATIONS)}."
+    )
 
 
 def _read_gmt(path: Path) -> list[tuple[str, list[str]]]:
-    with reading(path), open_text(path) as lines:
-        rows = [line.replace('"', "").rstrip().split("\t") for line in lines]
-    if not (terms := [(row[0].strip(), row[2:]) for row in rows if len(row) > 2]):
+    with reading(path), open_text(path) as file:
+        lines = list(file)
+    separator = max(",;\t", key=lines[0].count) if lines and ends_in(path, ".csv") else "\t"
+    # Excel quotes a cell that holds a comma. Elsewhere, a quote is only a stray character.
+    rows = [
+        line.replace('"', "").split("\t") if separator == "\t" else cells(line, separator)
+        for line in (line.rstrip(separator + " \n") for line in lines)
+    ]
+    if not (
+        terms := [(row[0].strip(), list(filter(None, row[2:]))) for row in rows if len(row) > 2]
+    ):
         raise InputError(
             f"{path} is not a GMT file: no line has a name, a description and genes between tabs."
         )

@@ -16,12 +16,27 @@ from parcella.io.exports.writing import whole_file
 SOURCE = "https://current.geneontology.org"
 ANNOTATIONS = {"human": "HUMAN-uniprot", "mouse": "MOUSE-mod", "zebrafish": "DANRE-mod"}
 TERM_SIZES = range(10, 501)
+# Their entries are molecules, under names that no table of counts uses.
+NOT_GENE_DATABASES = ("RNAcentral", "ComplexPortal")
+NOT_GENE_TYPE = re.compile(r"(rna|transcript|ribozyme|complex)$", re.IGNORECASE)
 
 
 def gene_ontology(organism: str) -> Path:
-    """The cached GMT file of "human", "mouse" or "zebrafish". Delete it to get a newer release.
+    """Get the Gene Ontology of an organism as a GMT file, which `parcella.enrich` takes.
 
-    It holds the terms of 10 to 500 genes, each with the genes of its descendants.
+    The ontology is downloaded on first use and kept in Parcella's cache. Delete the file to get a
+    newer release.
+
+    Parameters
+    ----------
+    organism
+        `"human"`, `"mouse"` or `"zebrafish"`.
+
+    Returns
+    -------
+    The path of the file. It holds the terms of 10 to 500 genes, each with the genes of its
+    descendants. The RNA molecules and protein complexes that the consortium also annotates are
+    not counted.
 
     Examples
     --------
@@ -32,7 +47,8 @@ def gene_ontology(organism: str) -> Path:
     organism = organism.lower()
     if organism not in ANNOTATIONS:
         raise InputError(f"The Gene Ontology is here for {list(ANNOTATIONS)}, not {organism!r}.")
-    path = Path(pooch.os_cache("parcella")) / f"gene_ontology_{organism}.gmt"
+    # A file cached without "_genes" counted RNAs and complexes too, and must not be reused.
+    path = Path(pooch.os_cache("parcella")) / f"gene_ontology_{organism}_genes.gmt"
     if path.is_file():
         return path
     logging.getLogger("parcella").info("Downloading the Gene Ontology (CC BY 4.0) to %s.", path)
@@ -55,11 +71,14 @@ def gene_ontology(organism: str) -> Path:
 
 
 def _annotations(gaf: Path) -> defaultdict[str, set[str]]:
-    """Columns 3 to 5 of a GAF file are the symbol, the qualifier and the term."""
+    """A GAF row has the database, an id, the symbol, the qualifier, the term and, 12th, a type."""
     genes = defaultdict(set)
     with gzip.open(gaf, "rt", encoding="utf-8") as lines:
-        for row in (line.split("\t", 5) for line in lines if not line.startswith("!")):
-            if len(row) > 5 and "NOT" not in row[3].split("|"):
+        for row in (line.split("\t", 12) for line in lines if not line.startswith("!")):
+            is_gene = row[0] not in NOT_GENE_DATABASES and not NOT_GENE_TYPE.search(
+                "".join(row[11:12])
+            )
+            if len(row) > 5 and is_gene and "NOT" not in row[3].split("|"):
                 genes[row[4]].add(row[2])
     return genes
 

@@ -1,132 +1,120 @@
-"""Stereo-seq GEM files: a row for each gene at each point, summed into bins or cells."""
+"""Stereo-seq: the choice among SAW's files, and the bins and scale that GEM and GEF share."""
 
-import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 from anndata import AnnData
 from scipy import sparse
 
-from parcella.core.arrays import Ints
+from parcella.core.arrays import Ints, Sparse
 from parcella.core.errors import InputError
-from parcella.io.assemble import Counts, Positions, assemble, entry_of
-from parcella.io.files import ends_in, open_utf8, reading
+from parcella.io.assemble import Counts, Positions, assemble, entry_of, state
+from parcella.io.files import plain_name
 from parcella.io.limits import check_size
-from parcella.io.tables import text
+from parcella.io.platforms.signature import CELL_MICRONS
 
-COUNT_COLUMNS = ("midcount", "midcounts", "umicount", "umicounts")
-PITCH_MICRONS = 0.5
 DEFAULT_BIN = 50
-PIECE_BYTES = 1 << 25
+USUAL_PITCH = 500
+#: Nanometres between a chip's points, by the start of its serial number, as Stereopy lists them.
+PITCHES = {
+    500: "FP2 SS2 A B C D Y",
+    600: "FP1",
+    700: "E1 G1 DP40",
+    715: "K2 S2 F3 DP84 U V W X",
+    800: "F1 V1",
+    850: "DP8",
+    900: "CL1 N1 S1",
+}
+SERIAL = re.compile(r"(?<![A-Za-z\d])(?:[A-Z]{1,2}\d{9,10}|[A-Z]\d{5}[A-Z][\dA-Z])")
+#: What SAW puts between a chip's name and the suffix, the better default first.
+KINDS = [".tissue", "", ".adjusted.cellbin", ".cellbin", ".raw"]
 
 
-def is_gem(path: Path) -> bool:
-    """Archives also hold GEM tables under the name of any text table."""
-    return ends_in(path, ".gem") or (ends_in(path, ".tsv", ".txt", ".csv") and bool(_layout(path)))
+def one_for_each_chip(files: list[Path], bin_size: int | str | None) -> list[Path]:
+    """SAW writes the whole chip, the part under the tissue and the cells, and perhaps proteins."""
+    kinds = sorted(KINDS, key=lambda kind: bin_size == "cells" and "cellbin" not in kind)
+    chips: dict[str, list[tuple[bool, int, Path]]] = {}
+    for file in files:
+        name = plain_name(file.name).rpartition(".")[0]
+        kind = max(filter(name.endswith, KINDS), key=len)
+        chip = name.removesuffix(kind).replace(".protein", "")
+        chips.setdefault(chip, []).append((".protein" in name, kinds.index(kind), file))
+    return [min(choices)[-1] for choices in chips.values()]
 
 
-def _layout(path: Path) -> text.Layout | None:
-    return text.find_header(
-        path, lambda keys: {"geneid", "x", "y"} <= keys and not keys.isdisjoint(COUNT_COLUMNS)
-    )
-
-
-def read_gem(path: Path, bin_size: int | str | None = None) -> AnnData:
-    """Segmented cells if the file has them, else square bins of `bin_size` points a side."""
-    if (layout := _layout(path)) is None:
-        raise InputError(f"{path}: there is no header with geneID, x, y and MIDCount.")
-    keys = [text.key(name) for name in layout.header]
-    if bin_size == "cells" and "cellid" not in keys:
-        raise InputError(f"{path}: it has no segmented cells (no column CellID).")
-    by_cell = "cellid" in keys and not isinstance(bin_size, int)
-    stated = re.search(r"#BinSize=(\d+)", "".join(text.first_lines(path)[: layout.skipped]))
-    finest = int(stated[1]) if stated else 1
+def bin_side(path: Path, bin_size: int | str | None, finest: int) -> int:
+    """In points. `finest` is the side of the bins that the file has."""
     side = bin_size if isinstance(bin_size, int) else finest * -(-DEFAULT_BIN // finest)
     if side % finest:
         raise InputError(f"{path}: its bins of {finest} points do not make up bins of {side}.")
+    return side
 
-    names: dict[str, str] = {}
-    with reading(path):
-        parts = list(_parts(layout, keys, None if by_cell else side, finest, names))
-    if not parts:
-        raise InputError(f"{path}: there are no rows under the header.")
-    units, genes, values, *points = (np.concatenate(column) for column in zip(*parts, strict=True))
-    del parts
+
+def in_points(path: Path, x: Ints, y: Ints, finest: int) -> tuple[Ints, Ints]:
+    if min(x.min(), y.min()) < 0:
+        raise InputError(f"{path}: it has negative coordinates, which no chip has.")
+    numbers_bins = finest > 1 and ((x % finest).any() or (y % finest).any())
+    return (x * finest, y * finest) if numbers_bins else (x, y)
+
+
+def bin_of(x: Ints, y: Ints, side: int) -> Ints:
+    return (x // side).astype(np.int64) << 32 | (y // side).astype(np.int64)
+
+
+def joined(path: Path, parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    if not (columns := list(map(np.concatenate, zip(*parts, strict=True)))):
+        raise InputError(f"{path}: there are no rows of counts in it.")
+    return columns
+
+
+def summed(
+    path: Path, units: Ints, genes: Ints, values: np.ndarray, n_genes: int
+) -> tuple[Sparse, Ints, Ints]:
+    """The counts of each bin or cell, their ids, and the row that each entry went to."""
     rows, units = pd.factorize(units, sort=True)
-    check_size(path, len(units), len(names), len(values))
-    matrix = sparse.csr_array((values, (rows.astype(np.int32), genes)), (len(units), len(names)))
-    if by_cell:
-        sums = np.column_stack([np.bincount(rows, axis * values) for axis in points])
-        centres = sums / np.maximum(np.bincount(rows, values), 1)[:, None]
-        ids = pa.array(units).cast(pa.string())
-    else:
-        corners = np.column_stack([units >> 32, units & 0xFFFFFFFF]) * side
-        centres = corners + side / 2
-        ids = pc.binary_join_element_wise(*(pa.array(a).cast(pa.string()) for a in corners.T), "_")
-    var = pd.DataFrame({"gene_ids": list(names)}, index=list(names.values()))
+    check_size(path, len(units), n_genes, len(values))
+    matrix = sparse.csr_array((values, (rows.astype(np.int32), genes)), (len(units), n_genes))
+    return matrix, units, rows
+
+
+def bin_positions(path: Path, bins: Ints, side: int) -> Positions:
+    corners = np.column_stack([bins >> 32, bins & 0xFFFFFFFF]) * side
+    ids = pc.binary_join_element_wise(*(pa.array(a).cast(pa.string()) for a in corners.T), "_")
+    return Positions(path, ids, corners + side / 2)
+
+
+def pitch_of(*places: str) -> tuple[int, str]:
+    """The pitch in nm of the first chip that is named in these texts, and the reason for it."""
+    starts = {start: pitch for pitch, listed in PITCHES.items() for start in listed.split()}
+    for serial in SERIAL.findall(" ".join(places)):
+        # A lone letter starts only the short serials.
+        known = [
+            s for s in starts if serial.startswith(s) and (len(s) > 1) == (serial[6].isdigit())
+        ]
+        if known:
+            return starts[max(known, key=len)], f"as on chips with a serial like {serial}"
+    return USUAL_PITCH, "as on most chips; the file does not name its own"
+
+
+def section(
+    counts: Counts, positions: Positions, side: int | None, pitch: tuple[int, str]
+) -> AnnData:
+    """Bins of `side` points, or cells. A `pitch` without a reason is stated in the file."""
+    microns, reason = pitch[0] / 1000, pitch[1]
+    diameter = float(side or CELL_MICRONS / microns)
     adata = assemble(
-        Counts(path, matrix, ids, var),
-        Positions(path, ids, centres, in_tissue=units != 0 if by_cell else None),
-        "Stereo-seq",
-        microns_per_pixel=PITCH_MICRONS,
-        spot_diameter_fullres=10 / PITCH_MICRONS if by_cell else float(side),
+        counts, positions, "Stereo-seq", microns_per_pixel=microns, spot_diameter_fullres=diameter
     )
-    entry_of(adata)["metadata"]["bin_size"] = "cells" if by_cell else side
+    entry_of(adata)["metadata"]["bin_size"] = side or "cells"
+    if reason:
+        state(
+            adata,
+            f"The chip's points are taken to be {pitch[0]} nm apart, {reason}. If they are not, "
+            "give microns_per_unit (--microns-per-unit).",
+        )
     return adata
-
-
-def _parts(
-    layout: text.Layout, keys: list[str], side: int | None, finest: int, names: dict[str, str]
-) -> Iterator[tuple[np.ndarray, ...]]:
-    """For each block: the bin or cell, gene and count of its rows, and for cells x and y.
-
-    `names` gains each new gene id, with its symbol.
-    """
-    count = next(key for key in keys if key in COUNT_COLUMNS)
-    symbol = "genename" if "genename" in keys else "geneid"
-    types = dict.fromkeys(["geneid", symbol], pa.dictionary(pa.int32(), pa.string()))
-    types |= {"x": pa.int32(), "y": pa.int32(), count: pa.float32()}
-    types |= {} if side else {"cellid": pa.int64()}
-    for block in _blocks(layout, keys, types):
-        x, y, values = (block[key].to_numpy() for key in ("x", "y", count))
-        if min(x.min(), y.min()) < 0:
-            raise InputError(f"{layout.path}: it has negative coordinates, which no chip has.")
-        if finest > 1 and ((x % finest).any() or (y % finest).any()):
-            x, y = x * finest, y * finest  # older files number the bins, not the points
-        genes = _gene_numbers(block["geneid"], block[symbol], names)
-        if side:
-            yield (x // side).astype(np.int64) << 32 | y // side, genes, values
-        else:
-            yield block["cellid"].to_numpy(), genes, values, x, y
-
-
-def _blocks(layout: text.Layout, keys: list[str], types: dict) -> Iterator[pa.RecordBatch]:
-    """Arrow's own streaming reader parses on one core, so it is given whole lines in pieces."""
-    with io.BufferedReader(open_utf8(layout.path)) as file:
-        list(islice(file, layout.skipped))
-        while (piece := file.read(PIECE_BYTES) + file.readline()).strip():
-            table = pa.csv.read_csv(
-                pa.BufferReader(piece),
-                pa.csv.ReadOptions(column_names=keys, block_size=PIECE_BYTES // 8),
-                pa.csv.ParseOptions(delimiter=layout.separator),
-                pa.csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), null_values=[]
-                ),
-            )
-            yield from filter(len, table.to_batches())
-
-
-def _gene_numbers(ids: pa.DictionaryArray, symbols: pa.Array, names: dict[str, str]) -> Ints:
-    codes = ids.indices.to_numpy()
-    a_row = np.empty(len(ids.dictionary), dtype=np.int64)
-    a_row[codes] = np.arange(len(codes))
-    seen = ids.dictionary.to_pylist()
-    names.update(zip(seen, symbols.take(a_row).cast(pa.string()).to_pylist(), strict=True))
-    return pd.Index(list(names)).get_indexer(seen).astype(np.int32)[codes]

@@ -20,6 +20,10 @@ from parcella.io.stores.hdf5 import check_claims, read_dataset
 MATRIX_FILE = r"(\.h5|[/_.]matrix\.mtx)"
 
 
+def is_matrix(path: Path) -> bool:
+    return ends_in(path, ".h5", ".mtx")
+
+
 def read_matrix(path: Path) -> Counts:
     return _read_mtx(path) if ends_in(path, ".mtx") else _read_hdf5(path)
 
@@ -54,13 +58,9 @@ def _text(dataset: h5py.Dataset) -> pa.Array:
 
 
 def _read_mtx(path: Path) -> Counts:
-    from scipy.io import mminfo, mmread
-
-    with reading(path, ValueError, OverflowError):
-        n_genes, n_spots, n_values = mminfo(path)[:3]
-    check_size(path, n_spots, n_genes, n_values)
-    check_claim(path, 16 * n_values)
+    n_genes, n_spots = mtx_shape(path)
     prefix = re.sub(r"matrix\.mtx$", "", plain_name(path.name))
+    prefix = re.sub(r"[a-z]*\.mtx$", "", prefix)  # Curio and the portals name it otherwise
     beside = SectionFiles.of(path.parent)
     spots_file, genes_file = (
         beside.need(f"{prefix}{kinds[0]}.tsv", *(rf"^{re.escape(prefix)}{k}\.tsv" for k in kinds))
@@ -79,9 +79,25 @@ def _read_mtx(path: Path) -> Counts:
     genes = pd.DataFrame({"gene_ids": table[0].to_numpy()}, index=list(table.get(1, table[0])))
     if 2 in table:
         genes["feature_types"] = pd.Categorical(table[2])
+    return Counts(path, sparse.csr_array(mtx_values(path).T), spots, genes)
+
+
+def mtx_shape(path: Path) -> tuple[int, int]:
+    """From the header, which is checked against the limits."""
+    from scipy.io import mminfo
+
     with reading(path, ValueError, OverflowError):
-        values = sparse.csr_array(mmread(path, spmatrix=False).T)
-    return Counts(path, values, spots, genes)
+        rows, columns, n_values = mminfo(path)[:3]
+    check_size(path, max(rows, columns), min(rows, columns), n_values)
+    check_claim(path, 16 * n_values)
+    return rows, columns
+
+
+def mtx_values(path: Path) -> sparse.coo_array:
+    from scipy.io import mmread
+
+    with reading(path, ValueError, OverflowError):
+        return mmread(path, spmatrix=False)
 
 
 def _check_names(path: Path, shape: tuple[int, int], n_genes: int, n_spots: int) -> None:

@@ -4,16 +4,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from anndata import AnnData
 
-from parcella.io.assemble import Positions, assemble, entry_of
+from parcella.adapters.schema import SECTION_KEY
+from parcella.core.arrays import Floats, Mask
+from parcella.io.assemble import Positions, assemble
 from parcella.io.files import TABLE_SUFFIX, ends_in, read_json, reading, seekable
 from parcella.io.platforms import tenx
+from parcella.io.platforms.signature import Platform, with_columns
+from parcella.io.platforms.visium_aggr import part_capture_areas
 from parcella.io.section_files import SectionFiles
 from parcella.io.tables import text
 from parcella.io.tables.columns import Columns, read_columns, read_rows
+from parcella.io.tables.coordinates import holds_coordinates
 
 COUNTS = rf"(filtered|raw)_feature_bc_matrix{tenx.MATRIX_FILE}|matrix\.mtx"
+POSITIONS = [r"tissue_positions\.parquet", rf"tissue_positions{TABLE_SUFFIX}"]
+POSITIONS += [rf"tissue_positions_list{TABLE_SUFFIX}"]
 COLUMNS = ["barcode", "in_tissue", "array_row", "array_col"]
 COLUMNS += ["pxl_row_in_fullres", "pxl_col_in_fullres"]
 # Spots are 100 µm apart on a hexagonal grid whose columns are numbered in half steps.
@@ -30,20 +39,11 @@ def read_visium(sample: SectionFiles) -> AnnData:
         COUNTS,
     )
     table = _read_positions(
-        sample.need(
-            "spatial/tissue_positions.csv, the table of positions,",
-            r"tissue_positions\.parquet",
-            rf"tissue_positions{TABLE_SUFFIX}",
-            rf"tissue_positions_list{TABLE_SUFFIX}",
-        )
+        sample.need("spatial/tissue_positions.csv, the table of positions,", *POSITIONS)
     )
     pixels = np.column_stack([table.numbers(f"pxl_{axis}_in_fullres") for axis in ("col", "row")])
-    scales = read_scales(sample)
-    is_hd = "bin_size_um" in scales or ends_in(table.path, ".parquet")
-    if not is_hd and (spread := pixels.var(axis=0).sum()) > 0:
-        grid = np.column_stack([table.numbers("array_col"), table.numbers("array_row")])
-        microns = grid * MICRONS_PER_COLUMN_AND_ROW
-        scales["microns_per_pixel"] = float(np.sqrt(microns.var(axis=0).sum() / spread))
+    is_hd = "bin_size_um" in read_scales(sample) or ends_in(table.path, ".parquet")
+    grid = None if is_hd else np.column_stack([table.numbers(f"array_{a}") for a in ("col", "row")])
     filtered = "filtered" in counts_file.relative_to(sample.folder).as_posix().lower()
     positions = Positions(
         table.path,
@@ -55,9 +55,28 @@ def read_visium(sample: SectionFiles) -> AnnData:
         partial=is_hd or (not filtered and bool(table.numbers("in_tissue").all())),
     )
     platform = "Visium HD" if is_hd else "Visium"
-    adata = assemble(tenx.read_matrix(counts_file), positions, platform, **scales)
-    entry_of(adata)["images"] = read_images(sample, scales)
+    adata = assemble(tenx.read_matrix(counts_file), positions, platform)
+    areas = {} if is_hd else part_capture_areas(adata, sample)
+    for name, files in (areas or {"section": sample}).items():
+        entry = adata.uns["spatial"][name]
+        entry["scalefactors"] = factors = read_scales(files)
+        entry["images"] = read_images(files, factors)
+        if grid is not None:
+            rows = _rows_of(name, adata, positions) if areas else slice(None)
+            factors |= _pitch(grid[rows], pixels[rows])
     return adata
+
+
+def _rows_of(section: str, adata: AnnData, positions: Positions) -> Mask:
+    barcodes = pa.array(adata.obs_names[adata.obs[SECTION_KEY] == section])
+    return pc.is_in(positions.spots, barcodes.cast(pa.string())).to_numpy(zero_copy_only=False)
+
+
+def _pitch(grid: Floats, pixels: Floats) -> dict[str, float]:
+    if not (len(pixels) and (spread := pixels.var(axis=0).sum()) > 0):
+        return {}
+    microns = grid * MICRONS_PER_COLUMN_AND_ROW
+    return {"microns_per_pixel": float(np.sqrt(microns.var(axis=0).sum() / spread))}
 
 
 def read_scales(sample: SectionFiles) -> dict[str, Any]:
@@ -93,3 +112,11 @@ def _read_positions(path: Path) -> Columns:
         if len(cells := text.cells(line, separator)) == len(COLUMNS) and cells[1] in ("0", "1"):
             return read_rows(text.Layout(path, separator, COLUMNS, skipped=0))
     return read_columns(path, is_header, ", ".join(COLUMNS))
+
+
+def _is_space_rangers(path: Path) -> bool:
+    """Others give the name to a table with other columns. Space Ranger 1 wrote no header."""
+    return not holds_coordinates(path) or with_columns(*COLUMNS)(path)
+
+
+PLATFORM = Platform(COUNTS, "|".join(POSITIONS), read_visium, _is_space_rangers)

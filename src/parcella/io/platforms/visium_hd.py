@@ -12,12 +12,13 @@ from parcella.core.errors import InputError
 from parcella.io.assemble import Positions, assemble, entry_of
 from parcella.io.files import open_bytes, reading
 from parcella.io.platforms import tenx
+from parcella.io.platforms.signature import CELL_MICRONS, Platform
 from parcella.io.platforms.visium import read_images, read_scales
 from parcella.io.section_files import SectionFiles
 
 COUNTS = rf"(filtered|raw)_feature_cell_matrix{tenx.MATRIX_FILE}"
 DEFAULT_BIN = 8
-CELL_MICRONS = 10.0
+OUTLINES = r"(?<!annotated_)cell_segmentations\.geojson"
 
 
 def choose_bins(folder: Path, bin_size: int | str | None) -> Path:
@@ -49,9 +50,7 @@ def read_segmented(sample: SectionFiles) -> AnnData:
         r"raw_feature_cell_matrix\.h5",
         COUNTS,
     )
-    outlines = sample.need(
-        "cell_segmentations.geojson", r"(?<!annotated_)cell_segmentations\.geojson"
-    )
+    outlines = sample.need("cell_segmentations.geojson", OUTLINES)
     scales = read_scales(sample)
     if "microns_per_pixel" in scales:
         scales.setdefault("spot_diameter_fullres", CELL_MICRONS / scales["microns_per_pixel"])
@@ -85,3 +84,6 @@ def _centroids(path: Path) -> Positions:
         ids = pa.array([f"cellid_{number:09d}-1" for number in numbers])
     centroids = shapely.get_coordinates(shapely.centroid(polygons))
     return Positions(path, ids, centroids, in_tissue=np.ones(len(ids), dtype=bool))
+
+
+PLATFORM = Platform(COUNTS, OUTLINES, read_segmented)

@@ -11,11 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from scipy import sparse
 
-from parcella.core.arrays import Floats
+from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
-from parcella.io.files import ends_in, open_utf8, reading, seekable
+from parcella.io.files import ends_in, is_table, open_utf8, reading, seekable
 from parcella.io.tables import text
+
+#: The Single Cell Portal has the columns' types in a second row of the header.
+PORTAL_TYPES = {"type", "numeric"}, {"type", "group"}, {"type", "numeric", "group"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Columns:
     columns: dict[str, pa.Array]
     separator: str = ","
 
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
     def name(self, *spellings: str) -> str | None:
         """The file's name for the first of these columns that it has."""
         names = {text.key(name): name for name in reversed(self.columns)}
@@ -33,6 +40,33 @@ class Columns:
 
     def text(self, name: str) -> pa.Array:
         return self._column(name).cast(pa.string())
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most of its first filled cells are numbers. A stray word is then an error."""
+        column = self.columns[name]
+        if column.type != pa.string():
+            return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+        first = pc.replace_substring(column.filter(_is_filled(column))[:100], ",", ".")
+        return (pc.mean(pc.match_substring_regex(first, text.NUMBER)).as_py() or 0) > 0.5
+
+    def matrix(self, names: list[str], *, gaps: bool = False) -> sparse.csc_array:
+        """These columns side by side. With `gaps`, a cell without a value is NaN."""
+        parts = []
+        for name in names:
+            column, filled = self.columns[name], np.True_
+            if gaps and column.type == pa.string():
+                filled = _is_filled(column).to_numpy(zero_copy_only=False)
+                column = pc.if_else(filled, column, "0")
+            values = np.where(filled, replace(self, columns={name: column}).numbers(name), np.nan)
+            parts.append(sparse.csc_array(values.astype(np.float32)[:, None]))
+        return sparse.hstack(parts, format="csc")
+
+    def rows(self, kept: Mask) -> "Columns":
+        return replace(self, columns={n: c.filter(kept) for n, c in self.columns.items()})
+
+    def without(self, *names: str) -> "Columns":
+        gone = set(names)
+        return replace(self, columns={n: c for n, c in self.columns.items() if n not in gone})
 
     def numbers(self, name: str) -> Floats:
         column = self._column(name)
@@ -71,34 +105,49 @@ class Columns:
 
 def read_columns(path: Path, is_header: Callable[[set[str]], bool], expected: str) -> Columns:
     """Read a table whose header `is_header` knows; `expected` describes it for the error."""
-    if ends_in(path, ".parquet"):
-        from pyarrow import parquet
-
-        with reading(path):
-            table = parquet.ParquetFile(seekable(path)).read()
-        if is_header(set(map(text.key, table.column_names))):
-            return Columns(path, {n: table[n].combine_chunks() for n in table.column_names})
-    elif layout := text.find_header(path, is_header):
-        return read_rows(layout)
-    raise InputError(f"{path}: there is no header with {expected}.")
+    if (table := _read(path, is_header, whole=True)) is None:
+        raise InputError(f"{path}: there is no header with {expected}.")
+    return table
 
 
-def read_rows(layout: text.Layout) -> Columns:
+def peek(path: Path, is_header: Callable[[set[str]], bool]) -> Columns | None:
+    """The first rows, if this is a table whose header `is_header` knows."""
+    return _read(path, is_header, whole=False) if is_table(path) else None
+
+
+def _read(path: Path, is_header: Callable[[set[str]], bool], *, whole: bool) -> Columns | None:
+    if not ends_in(path, ".parquet"):
+        layout = text.find_header(path, is_header)
+        return read_rows(layout, whole=whole) if layout else None
+    from pyarrow import parquet
+
+    with reading(path), parquet.ParquetFile(seekable(path)) as file:
+        if not is_header(set(map(text.key, file.schema_arrow.names))):
+            return None
+        table = file.read() if whole else file.schema_arrow.empty_table()
+    return Columns(path, {name: table[name].combine_chunks() for name in table.column_names})
+
+
+def read_rows(layout: text.Layout, *, whole: bool = True) -> Columns:
     """Every column as text, so that long ids keep their digits."""
-    path, separator = layout.path, layout.separator
-    body = [line for line in text.first_lines(path)[layout.skipped :] if line.strip()]
+    path, separator, lines = layout.path, layout.separator, text.first_lines(layout.path)
+    body = [line for line in lines[layout.skipped :] if line.strip()]
     if not body:
         raise InputError(f"{path}: there are no rows under the header.")
+    if set(text.cells(body[0].lower(), separator)) - {""} in PORTAL_TYPES:
+        layout = replace(layout, skipped=lines.index(body.pop(0), layout.skipped) + 1)
     if all(len(text.cells(line, separator)) == len(layout.header) + 1 for line in body):
         unnamed_last = all(line.rstrip("\n ").endswith(separator) for line in body)
         # R gives its row names no heading.
         header = [*layout.header, ""] if unnamed_last else ["", *layout.header]
         layout = replace(layout, header=header)
     names = [f"{position}" for position in range(len(layout.header))]
-    with reading(path), open_utf8(path) as stream:
+    block = max(1 << 20, 200 * len(lines[-1]))  # a block must hold many whole rows
+    head = pa.BufferReader("".join(lines).encode())
+    with reading(path), open_utf8(path) if whole else head as stream:
         table = pa.csv.read_csv(
             stream,
-            pa.csv.ReadOptions(skip_rows=layout.skipped, column_names=names),
+            pa.csv.ReadOptions(skip_rows=layout.skipped, column_names=names, block_size=block),
             pa.csv.ParseOptions(delimiter=separator, invalid_row_handler=_skip_if_blank),
             pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
@@ -112,6 +161,10 @@ def read_rows(layout: text.Layout) -> Columns:
         if name or pc.any(used).as_py():
             named.setdefault(name, column.filter(rows))
     return Columns(path, named, separator)
+
+
+def _is_filled(column: pa.Array) -> pa.Array:
+    return pc.invert(pc.is_in(column.fill_null(""), pa.array(["", "NA", "NaN", "nan"])))
 
 
 def _skip_if_blank(row: "pa.csv.InvalidRow") -> str:

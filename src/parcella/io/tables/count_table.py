@@ -32,12 +32,15 @@ class CountTable:
     columns: list[str]
 
 
-def read_count_table(path: Path, label_keys: Collection[str] = ()) -> CountTable:
-    """The first column, and any whose key is in `label_keys`, name the rows."""
+def read_count_table(
+    path: Path, label_keys: Collection[str] = (), *, named_rows: bool = True
+) -> CountTable:
+    """With `named_rows` the first column names the rows, as do any with a key in `label_keys`."""
     layout = _layout(path)
     keys = list(map(text.key, layout.header if label_keys else layout.header[:1]))
     is_label = np.zeros(len(layout.header), dtype=bool)
-    is_label[[0, *(i for i, key in enumerate(keys) if key in label_keys)]] = True
+    is_label[[i for i, key in enumerate(keys) if key in label_keys]] = True
+    is_label[0] |= named_rows
     parsing = []
     with reading(path), ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
         for lines in _blocks(layout):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from parcella.core.errors import InputError
-from parcella.io.files import ends_in, is_table
+from parcella.io.files import is_table, is_text_table
+from parcella.io.image_alignment import ImageScale
 from parcella.io.tables import text
 
 OPTIONAL_COLUMNS = ("name", "section", "coordinates", "image", "image_scale")
@@ -20,12 +21,12 @@ class Source:
     name: str | None = None
     coordinates: Path | None = None
     image: Path | None = None
-    image_scale: float | None = None
+    image_scale: ImageScale | None = None
     conditions: dict[str, str | None] = field(default_factory=dict)
 
 
 def is_sheet(path: Path) -> bool:
-    is_text = path.is_file() and is_table(path) and not ends_in(path, ".parquet")
+    is_text = path.is_file() and is_text_table(path)
     # A wide table with a column "path" is more likely to hold a gene of that name.
     return is_text and bool(text.find_header(path, lambda keys: "path" in keys and len(keys) < 200))
 
@@ -50,9 +51,11 @@ def read_sample_sheet(path: Path) -> list[Source]:
             raise InputError(f"{path}: line {line}: the {column} {cell!r} does not exist.")
         return found if cell else None
 
-    def scale(line: int) -> float | None:
+    def scale(line: int) -> float | Path | None:
         if not (cell := table.at[line, "image_scale"] if "image_scale" in table else ""):
             return None
+        if is_table(Path(cell)):
+            return file(line, "image_scale")
         place = f"{path}: line {line}: image_scale"
         return float(text.numbers(pa.array([cell]), ",", lambda _: place)[0])
 

@@ -19,6 +19,7 @@ from parcella.io.files import open_text, reading
 
 SEPARATORS = "\t;,| "
 HEADER_LINES = 50
+HEADER_END = 4000
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 
 
@@ -56,13 +57,21 @@ def first_lines(path: Path) -> list[str]:
 def find_header(path: Path, is_header: Callable[[set[str]], bool]) -> Layout | None:
     """The layout that makes one of the first lines a header, judged by its columns' keys."""
     for number, line in enumerate(first_lines(path), start=1):
-        for separator in SEPARATORS:
-            # Every table that is known by its columns is narrow; a counts table may be vast.
-            header = cells(line[:20_000], separator)
+        for separator in [mark for mark in SEPARATORS if mark in line] or SEPARATORS[:1]:
+            # The columns that a table is known by lie near an end; its header may be vast.
+            header = cells(_ends(line, separator), separator)
             is_prose = separator == " " and any(other in line for other in SEPARATORS[:-1])
-            if not is_prose and is_header({key(name) for name in header}):
-                return Layout(path, separator, header, number)
+            if not is_prose and is_header(set(map(key, set(header)))):
+                return Layout(path, separator, cells(line, separator), number)
     return None
+
+
+def _ends(line: str, separator: str) -> str:
+    if len(line) <= 2 * HEADER_END:
+        return line
+    return separator.join(
+        line[:HEADER_END].split(separator)[:-1] + line[-HEADER_END:].split(separator)[1:]
+    )
 
 
 def read_sheet(
