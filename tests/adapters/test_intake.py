@@ -6,7 +6,9 @@ from scipy import sparse
 
 import parcella
 from parcella import InputError
+from parcella.adapters import inputs
 from parcella.adapters.schema import MEASURED_KEY
+from parcella.adapters.stored import Stored
 from parcella.cli import main
 
 
@@ -86,3 +88,28 @@ def test_features_are_the_genes_that_every_section_measured(layered, lacking, us
     adata.varm[MEASURED_KEY] = pd.DataFrame({lacking: np.arange(160) >= 40}, adata.var_names)
     parcella.find_domains(adata, 4)
     assert adata.varm["domain_loadings"][:40].any() == used
+
+
+@pytest.mark.parametrize("kind", [int, bool, str, float])
+def test_spots_off_the_tissue_keep_their_rows_and_get_no_domain(layered, kind):
+    on = layered.obsm["spatial"][:, 0] > np.quantile(layered.obsm["spatial"][:, 0], 0.2)
+    expected = domains(layered[on].copy())
+    layered.obs["in_tissue"] = on.astype(int).astype(kind)
+    found = domains(layered)
+    assert list(found.notna()) == list(on)
+    assert list(found.dropna()) == list(expected)
+
+
+def test_a_flag_that_is_never_set_says_nothing(layered):
+    layered.obs["in_tissue"] = 0
+    assert domains(layered).notna().all()
+
+
+def test_genes_named_by_id_are_known_by_their_symbols(layered):
+    ids = [f"ENSG{n:011}" for n in range(layered.n_vars)]
+    given = ["BLANK_0001", None, f"TBCE_{ids[2]}", *layered.var_names[3:]]
+    layered.var = pd.DataFrame({"feature_name": pd.Categorical(given)}, ids)
+    stored = Stored(layered, "annotation")
+    assert list(stored.gene_names) == [given[0], ids[1], "TBCE", *given[3:]]
+    assert list(np.flatnonzero(~stored.is_gene)) == [0]
+    assert list(inputs.gene_columns(layered, [given[7], ids[5], "TBCE"])) == [7, 5, 2]

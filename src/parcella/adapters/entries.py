@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from parcella.adapters.schema import SECTION_KEY
-from parcella.core.arrays import Floats
-
 PARTS = ("images", "scalefactors", "metadata")
 
 
@@ -30,17 +27,6 @@ def stored_entries(adata: AnnData) -> dict[str, Mapping[str, Any]]:
         for name, entry in _filled(adata.uns.get("spatial")).items()
         if isinstance(entry, Mapping) and (not entry or any(part in entry for part in PARTS))
     }
-
-
-def overlaid_libraries(adata: AnnData, points: Floats) -> str | None:
-    """The `obs` column that names the entries, if its libraries lie on top of each other."""
-    names = set(stored_entries(adata))
-    for key in adata.obs if len(names) > 1 and SECTION_KEY not in adata.obs else ():
-        values = adata.obs[key].unique()
-        named = 1 < len(values) <= len(names) and set(map(str, values)) <= names
-        if named:
-            return key
-    return None
 
 
 def _regular(entry: Mapping[str, Any]) -> dict[str, Any]:

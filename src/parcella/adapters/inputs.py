@@ -1,6 +1,7 @@
 """Checked arrays from an AnnData. Nothing here changes the caller's data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,11 @@ from scipy import sparse
 
 from parcella.adapters.matrices import as_matrix
 from parcella.adapters.schema import SECTION_KEY
-from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.adapters.variables import indexed, symbols
+from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
-from parcella.features.values import as_counts
+from parcella.features.values import Restored, restore
 
 SINGLE_SECTION = "section"
 
@@ -57,9 +59,12 @@ def matrix(adata: AnnData, key: str) -> Floats:
 
 
 def gene_columns(adata: AnnData, genes: str | Sequence[str]) -> Ints:
-    """The columns of the named genes; a name that repeats gives all of its columns."""
+    """The columns of the genes, by name or else by symbol. One that repeats gives all of its."""
     wanted = [genes] if isinstance(genes, str) else list(genes)
-    columns, missing = adata.var_names.get_indexer_non_unique(wanted)
+    known = adata.var_names
+    if not (named := pd.Index(wanted).isin(known)).all():
+        known = known.where(known.isin(np.array(wanted)[named]), symbols(adata.var))
+    columns, missing = known.get_indexer_non_unique(wanted)
     if len(missing):
         raise InputError(
             f"There is no gene {wanted[missing[0]]!r}; "
@@ -86,8 +91,11 @@ def unmoved_key(adata: AnnData, spatial_key: str, stitch: bool) -> str:
 
 
 def sections(adata: AnnData, library_key: str | None = None) -> pd.Categorical:
-    """Each spot's section: from `library_key`, else from `obs["section"]`, else one for all."""
-    if library_key is None and SECTION_KEY not in adata.obs:
+    """Each spot's section: from `library_key`, else from `obs["section"]`, else one for all.
+
+    A `library_key` that is False or empty also gives one for all.
+    """
+    if not library_key and (library_key is not None or SECTION_KEY not in adata.obs):
         return pd.Categorical.from_codes(np.zeros(adata.n_obs, np.int8), [SINGLE_SECTION])
     key = library_key or SECTION_KEY
     found = names(adata, key).remove_unused_categories()
@@ -112,22 +120,31 @@ def expression(adata: AnnData, layer: str | None = None) -> Matrix:
 
 
 def counts(adata: AnnData, layer: str | None = None, values: str | None = None) -> Matrix:
-    """Expression on a linear scale, with a column for each of `var_names`.
+    """Expression on a linear scale, with a column for each of `var_names`."""
+    return restored(adata, layer, values).linear
 
-    Logged and normalised values are undone. Scaled values cannot be, so for a scaled `X` the
-    counts come from the layer "counts" or from `.raw`.
+
+def restored(adata: AnnData, layer: str | None = None, values: str | None = None) -> Restored:
+    """`X` or a layer with its logarithm and normalising undone; `values` may state what it holds.
+
+    Scaling cannot be undone, so for a scaled `X` the counts come from the layer "counts" or `.raw`.
     """
-    if (restored := _restored(expression(adata, layer))) is not None:
-        return restored
+    noted = _noted_logarithm(adata) if layer is None else None
+    if found := restore(expression(adata, layer), values, noted):
+        return found
     if layer is None and "counts" in adata.layers:
-        return counts(adata, "counts")
-    if layer is None and adata.raw is not None and adata.raw.var_names.is_unique:
-        columns = adata.raw.var_names.get_indexer(adata.var_names)
-        if (columns >= 0).all() and (raw := _restored(as_matrix(adata.raw.X, ".raw"))) is not None:
-            return raw.genes(columns)
+        return _instead_of_x(restored(adata, "counts"), "the layer 'counts'")
+    if (
+        layer is None
+        and adata.raw is not None
+        and (genes := indexed(adata.raw.var).index).is_unique
+    ):
+        columns = genes.get_indexer(adata.var_names)
+        if (columns >= 0).all() and (raw := restore(as_matrix(adata.raw.X, ".raw"), None, noted)):
+            return _instead_of_x(replace(raw, linear=raw.linear.genes(columns)), ".raw")
     raise ScaledValuesError(
-        "The values are scaled (some are negative), and neither the layer 'counts' nor .raw "
-        "holds their counts. Name the layer that does."
+        "The values are scaled, and neither the layer 'counts' nor .raw holds their counts. "
+        "Name the layer that does."
     )
 
 
@@ -135,14 +152,11 @@ class ScaledValuesError(InputError):
     """Only centred values are at hand: enough to find domains, not to test genes."""
 
 
-def _restored(values: Matrix) -> Matrix | None:
-    seen = values.probe()
-    if seen.data.min(initial=0) < 0:
-        return None
-    return as_counts(values.then(_not_negative) if values.on_disk else values, seen)
+def _noted_logarithm(adata: AnnData) -> float | None:
+    """The natural logarithm of the base that `scanpy.pp.log1p` recorded."""
+    note = adata.uns.get("log1p")
+    return float(np.log(note.get("base") or np.e)) if isinstance(note, Mapping) else None
 
 
-def _not_negative(block: Sparse) -> Sparse:
-    if block.data.min(initial=0) < 0:
-        raise InputError("A few spots have negative values, so these are not counts.")
-    return block
+def _instead_of_x(found: Restored, source: str) -> Restored:
+    return replace(found, undone=f"X is scaled, so {source} is read. {found.undone or ''}".strip())

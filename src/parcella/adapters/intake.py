@@ -12,12 +12,12 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.batches import batches_of
-from parcella.adapters.entries import overlaid_libraries
+from parcella.adapters.counts import measured_values, of_usable_genes
 from parcella.adapters.images import Encoded
+from parcella.adapters.overlaid import Placement, place
 from parcella.adapters.schema import READ_INFERRED, Source
 from parcella.adapters.spatial_data import spatial_table
-from parcella.adapters.spots import framed, in_usable_sections, kept_rows
-from parcella.adapters.variables import gene_counts, is_gene, only_columns, symbols, usable_genes
+from parcella.adapters.spots import framed, in_usable_sections, kept_rows, on_tissue
 from parcella.adapters.views import gather_views
 from parcella.core.arrays import Floats, Ints, is_identity
 from parcella.core.errors import InputError
@@ -76,8 +76,8 @@ class Intake:
         """Keep what was computed on the way in."""
         if self.image_features:
             self.image_features.store(self.adata)
-        if self.source.spatial_key not in self.adata.obsm:
-            self.adata.obsm[self.source.spatial_key] = self.points
+        keys = self.source.spatial_key, self.source.library_key
+        Placement(self.points, self.sections, *keys).store(self.adata)
 
 
 def take_in(
@@ -91,21 +91,24 @@ def take_in(
     """Check the data, and gather the spots that the mask keeps, frame by frame."""
     adata, points, library_key = _table(data, source.spatial_key, table_key, source.library_key)
     adata = adata.to_memory(copy=True) if copy else adata
-    sections = inputs.sections(adata, library_key)
-    batch_key, batches, inferred = batches_of(adata, source.batch_key, sections)
-    rows = kept_rows(adata, source.mask)
-    values = measured_values(adata, source)
+    placement = place(adata, points, source.spatial_key, library_key)
+    points, sections = placement.points, placement.sections
+    batch_key, batches, on_batches = batches_of(adata, source.batch_key, sections)
+    rows, on_spots = on_tissue(adata, kept_rows(adata, source.mask))
+    values, on_values = measured_values(adata, source)
     rows, left_out = in_usable_sections(rows, sections, values, points, source.stitch)
-    if source.use_rep is None:
-        values, on_genes = _of_usable_genes(adata, values, sections[rows].unique())
-        inferred += on_genes
+    values, on_genes = (values, []) if source.use_rep else of_usable_genes(adata, values, rows)
     frames = framed(rows, sections, source.stitch)
     study = _study(values, points, sections, batches, frames, cluster)
-    for sentence in inferred:
-        log.info("%s", sentence)
-    for sentence in left_out:
-        log.warning("%s", sentence)
-    source = replace(source, library_key=library_key, batch_key=batch_key)
+    inferred = [*placement.inferred, *on_batches, *on_spots, *on_values, *on_genes]
+    for sentence in *inferred, *left_out:
+        log.log(logging.WARNING if sentence in left_out else logging.INFO, "%s", sentence)
+    source = replace(
+        source,
+        spatial_key=placement.spatial_key,
+        library_key=placement.library_key,
+        batch_key=batch_key,
+    )
     inferred = [*adata.uns.get(READ_INFERRED, ()), *inferred, *left_out]
     return Intake(adata, source, study, points, sections, inferred)
 
@@ -120,49 +123,7 @@ def _table(
         adata, points, region_key = spatial_table(data, table_key)
     else:
         raise InputError(f"Expected an AnnData or a SpatialData, not {type(data).__name__}.")
-    return adata, points, library_key or region_key or overlaid_libraries(adata, points)
-
-
-def measured_values(adata: AnnData, source: Source) -> Matrix | Floats:
-    """Counts, or features that are ready: `use_rep`, or values that were already scaled."""
-    layer, use_rep = source.layer, source.use_rep
-    if use_rep is not None:
-        if layer is not None:
-            raise InputError("Give a layer or use_rep, not both.")
-        return inputs.matrix(adata, use_rep)
-    ready = [key for key in adata.obsm if key.startswith("X_")]
-    if ready and layer is None and (adata.X is None or adata.n_vars == 0):
-        raise InputError(f"There are no counts: X is empty. Name one of {ready} with use_rep.")
-    if adata.n_vars == 1:
-        raise InputError("Domains need at least 2 genes, and there is 1.")
-    try:
-        return gene_counts(adata, layer, source.values)
-    except inputs.ScaledValuesError:
-        return inputs.expression(adata, layer).read().toarray()
-
-
-def _of_usable_genes(
-    adata: AnnData, values: Matrix | Floats, sections: Iterable[str]
-) -> tuple[Matrix | Floats, list[str]]:
-    """The values that can be features, and a sentence on each kind of column that cannot."""
-    genes, usable = is_gene(adata.var), usable_genes(adata, sections)
-    if usable.sum() < 2:
-        raise InputError(
-            f"Domains need at least 2 genes that all sections measured, not {usable.sum()}."
-        )
-    unused = {
-        "are control probes or other features that are not genes, and are not analysed": ~genes,
-        "are genes that some sections did not measure, and do not shape the domains": genes
-        & ~usable,
-    }
-    sentences = [
-        f"{which.sum():,} columns, such as {symbols(adata.var)[which][0]}, {what}."
-        for what, which in unused.items()
-        if which.any()
-    ]
-    if isinstance(values, Matrix):
-        return only_columns(values, usable | ~genes), sentences
-    return values if usable.all() else values[:, usable], sentences
+    return adata, points, region_key if library_key is None else library_key
 
 
 def _study(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import h5py
 import numpy as np
@@ -10,40 +11,48 @@ from anndata.abc import CSCDataset, CSRDataset
 from anndata.io import sparse_dataset
 from scipy import sparse
 
-from parcella.core.arrays import Ints, Sparse
+from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix, Part
 
 
-@CSRDataset.register  # what anndata accepts as a matrix on disk
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """A `Matrix` as Dask indexes it."""
+
+    matrix: Matrix
+    dtype, ndim = np.dtype(np.float32), 2
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.matrix), self.matrix.n_genes
+
+    def __getitem__(self, index: tuple[slice, slice]) -> sparse.csr_matrix:
+        rows = np.arange(*index[0].indices(len(self.matrix)))
+        block = self.matrix[rows].read() if len(rows) else (0, self.matrix.n_genes)
+        return sparse.csr_matrix(block, dtype=self.dtype)[:, index[1]]
+
+
+# By the name of their Dask array, which keeps them alive. Reading through the array's graph
+# instead would send every worker the graph of the whole cohort.
+_BEHIND: WeakValueDictionary[str, _Rows] = WeakValueDictionary()
+
+
+def streamed(matrix: Matrix) -> Any:
+    """Counts that stay in their files, as a Dask array, which an AnnData can hold."""
+    import dask.array
+
+    rows, empty = _Rows(matrix), sparse.csr_matrix((0, 0), dtype=np.float32)
+    sizes = tuple(len(piece.rows) for part in matrix.parts for piece in part.pieces())
+    chunks = sizes, (matrix.n_genes,)
+    array = dask.array.from_array(rows, chunks, name=False, asarray=False, fancy=False, meta=empty)
+    _BEHIND[array.name] = rows
+    return array
+
+
 class StreamedCounts:
-    """Counts that stay in their files. Rows are read when they are indexed."""
-
-    format, dtype, ndim = "csr", np.dtype(np.float32), 2
-
-    def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.shape = matrix, (len(matrix), matrix.n_genes)
-
-    def __repr__(self) -> str:
-        return f"StreamedCounts(shape={self.shape}); save with parcella.io.write_h5ad"
-
-    def __getitem__(self, index: Any) -> sparse.csr_matrix:
-        rows, columns = index if isinstance(index, tuple) else (index, slice(None))
-        rows, order = np.unique(_numbers(rows, self.shape[0]), return_inverse=True)
-        columns = _numbers(columns, self.shape[1])
-        if len(rows) == 0:
-            return sparse.csr_matrix((0, len(columns)), dtype=self.dtype)
-        return sparse.csr_matrix(self.matrix[rows].genes(columns).read()[order])
-
-    def to_memory(self) -> sparse.csr_matrix:
-        return sparse.csr_matrix(self.matrix.read())
-
-    def copy(self) -> "StreamedCounts":
-        return self
-
-
-def _numbers(index: Any, n: int) -> Ints:
-    return np.arange(*index.indices(n)) if isinstance(index, slice) else np.arange(n)[index].ravel()
+    def __new__(cls, matrix: Matrix) -> Any:
+        return streamed(matrix)
 
 
 def is_on_disk(stored: Any) -> bool:
@@ -52,8 +61,8 @@ def is_on_disk(stored: Any) -> bool:
 
 def as_matrix(stored: Any, name: str, *, keep_open: bool = True) -> Matrix:
     """Values on disk are checked as they are read. Those stored by gene are read whole."""
-    if isinstance(stored, StreamedCounts):
-        return stored.matrix
+    if hasattr(stored, "compute") and (rows := _BEHIND.get(stored.name)):
+        return rows.matrix
     if isinstance(stored, CSCDataset):
         stored = stored.to_memory()
     if not is_on_disk(stored):

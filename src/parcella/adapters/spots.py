@@ -10,6 +10,7 @@ from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.graphs.neighbours import rows_by_group
 
+TISSUE_KEY = "in_tissue"
 FEWEST_SPOTS = 3
 FIRST_LOOK_SPOTS = 16
 
@@ -28,6 +29,19 @@ def kept_rows(adata: AnnData, mask: str | None) -> Ints:
         where = "there are" if mask is None else f"the mask obs[{mask!r}] keeps"
         raise InputError(f"Domains need at least {FEWEST_SPOTS} spots, and {where} {len(rows)}.")
     return rows
+
+
+def on_tissue(adata: AnnData, rows: Ints) -> tuple[Ints, list[str]]:
+    """Without the rows that Space Ranger's flag puts off the tissue, unless that is all of them."""
+    if TISSUE_KEY not in adata.obs:
+        return rows, []
+    flags = inputs.names(adata, TISSUE_KEY)[rows]
+    off = flags.isin([flag for flag in flags.categories if flag.lower() in ("0", "0.0", "false")])
+    if off.all() or not off.any():
+        return rows, []
+    return rows[~off], [
+        f"{off.sum():,} spots are off the tissue ({TISSUE_KEY} 0) and get no domain."
+    ]
 
 
 def in_usable_sections(

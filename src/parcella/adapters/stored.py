@@ -7,8 +7,9 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.counts import gene_counts
 from parcella.adapters.schema import Keys, Params, Record
-from parcella.adapters.variables import gene_counts, is_gene, symbols
+from parcella.adapters.variables import is_gene, symbols
 from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix

@@ -1,18 +1,11 @@
-"""The columns of an AnnData: what each is called, and which are genes that a study can use."""
+"""The columns of an AnnData: what each is called, and which are genes."""
 
 import re
-from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from parcella.adapters import inputs
-from parcella.adapters.schema import MEASURED_KEY
-from parcella.core.arrays import Mask, Sparse
-from parcella.core.errors import InputError
-from parcella.core.matrix import Matrix
+from parcella.core.arrays import Mask
 
 NOT_A_GENE = re.compile(
     r"blank[-_. ]?\d|neg(prb|ative|control|probe)|systemcontrol|falsecode"
@@ -53,29 +46,6 @@ def is_gene(var: pd.DataFrame) -> Mask:
     return genes
 
 
-def usable_genes(adata: AnnData, sections: Iterable[str]) -> Mask:
-    """The columns that can be features: genes that all of the named sections measured."""
-    usable, measured = is_gene(adata.var), adata.varm.get(MEASURED_KEY)
-    if isinstance(measured, pd.DataFrame):
-        usable &= measured.loc[:, measured.columns.isin(list(sections))].to_numpy(bool).all(axis=1)
-    return usable
-
-
-def gene_counts(adata: AnnData, layer: str | None = None, values: str | None = None) -> Matrix:
-    """The counts that an analysis reads. Columns that are not genes are empty."""
-    counts = inputs.counts(adata, layer, values)
-    if counts.n_values == 0:
-        raise InputError("There are no counts: all values are zero.")
-    return only_columns(counts, is_gene(adata.var))
-
-
-def only_columns(counts: Matrix, kept: Mask) -> Matrix:
-    """With the other columns emptied, so that each keeps its number."""
-    return counts if kept.all() else counts.then(partial(_emptied, kept))
-
-
-def _emptied(kept: Mask, block: Sparse) -> Sparse:
-    block = block.copy()
-    block.data *= kept[block.indices]
-    block.eliminate_zeros()
-    return block
+def indexed(table: pd.DataFrame) -> pd.DataFrame:
+    """SeuratDisk leaves a table's names in a column `_index`, which anndata refuses to write."""
+    return table.set_index("_index").rename_axis(None) if "_index" in table else table

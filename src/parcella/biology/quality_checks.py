@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from parcella.adapters.counts import gene_counts, only_columns
 from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
-from parcella.adapters.variables import gene_counts, only_columns, symbols
+from parcella.adapters.variables import symbols
 from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
 from parcella.core.arrays import Mask

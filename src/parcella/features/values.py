@@ -1,72 +1,140 @@
 """Recognise what was done to expression values, and undo it, so that nothing is logged twice."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from parcella.core.arrays import Floats, Sparse
-from parcella.core.errors import InputError
+from parcella.core.arrays import Sparse
+from parcella.core.errors import InputError, require_choice
 from parcella.core.matrix import Matrix
-from parcella.core.sparse_rows import row_totals, scale_rows, with_values
+from parcella.core.sparse_rows import with_values
+from parcella.features import count_units, logarithms
+from parcella.features.logarithms import RATES, Logarithm
 
-PROBED_SPOTS = 500
-# log2(1 + 10⁶) is just under 20, so no usual logarithm of a normalised value passes this.
-LARGEST_LOG = 20.0
-LOG_BASES = (np.e, 2.0, 10.0)
+VALUES = ("counts", *RATES, "scaled")
+# The values are judged by runs of spots from all over, which a file on disk gives quickly.
+RUNS, RUN_SPOTS, JUDGED_SPOTS, JUDGED_VALUES = 16, 256, 512, 300_000
+LEAST_WHOLE_SHARE = 0.8
+NORMALISED_SPREAD = 1e-3
 
 
-def as_counts(values: Matrix, seen: Sparse) -> Matrix:
-    """Bring non-negative values back to a linear scale, and to whole counts where they were.
+@dataclass(frozen=True)
+class Restored:
+    """Values on a linear scale, which are whole counts again if they once were."""
 
-    Logged values are exponentiated. A normalised spot's smallest value is nearly always one
-    count, so dividing by it restores the counts; the division is kept only if it gives whole
-    numbers. Values that never were counts, such as intensities, stay as they are. `seen` is
-    the probe that this is judged by.
+    linear: Matrix
+    #: What was done to get there and why, unless the values were plain counts.
+    undone: str | None = None
+    #: What one count is worth in `linear`.
+    unit: float = 1.0
+
+    @property
+    def decision(self) -> str | None:
+        worth = f"Judged by their noise, a value of {self.unit:.3g} is worth one count."
+        return _both(self.undone, None if self.unit == 1 else worth)
+
+    @property
+    def counts(self) -> Matrix:
+        """The same whatever constant the values were multiplied by."""
+        return self.linear if self.unit == 1 else self.linear.then(partial(_divided, self.unit))
+
+
+def restore(values: Matrix, stated: str | None, noted_rate: float | None) -> Restored | None:
+    """None for scaled values, which cannot be restored.
+
+    `stated` is one of `VALUES`. `noted_rate` is that of a logarithm that the data has a note of,
+    which counts only where the values themselves prove nothing.
     """
-    filled = np.flatnonzero(np.diff(seen.indptr))
-    probe = seen[filled[:: max(1, len(filled) // PROBED_SPOTS)]]
-    if _whole(probe.data).all():
-        return values
-    if seen.data.max() < LARGEST_LOG and (base := _log_base(probe)):
-        values, probe = values.then(partial(_exponentiate, base=base)), _exponentiate(probe, base)
-    return values.then(partial(_in_smallest_units, rounded=True)) if _were_counts(probe) else values
+    if stated is not None:
+        require_choice("values", stated, VALUES)
+    if stated == "scaled":
+        return None
+    if (sample := _sample(values)).nnz == 0:
+        return Restored(values)
+    is_signed = (sample if values.on_disk else values.read()).data.min() < 0
+    logarithm, decision = _logarithm(sample, stated, None if is_signed else noted_rate)
+    if logarithm is not None:
+        return _in_counts(values.then(logarithm.undo), logarithm.undo(sample), decision)
+    if is_signed and stated:
+        raise InputError("Some values are negative, so they are not counts. Check `values`.")
+    if is_signed:
+        return None
+    return _in_counts(values.then(_not_negative) if values.on_disk else values, sample, decision)
 
 
-def _log_base(probe: Sparse) -> float | None:
-    """The base of the logarithm that small fractional values went through, if any."""
-    for base in LOG_BASES:
-        linear = _exponentiate(probe, base)
-        if _equal_totals(linear) or (_were_counts(linear) and not _were_counts(probe)):
-            return base
-    return None if _equal_totals(probe) or _were_counts(probe) else np.e
+def _sample(values: Matrix) -> Sparse:
+    """Spots that have values, the same whether they lie on disk or in memory."""
+    starts = np.linspace(0, len(values), RUNS, endpoint=False, dtype=int)
+    rows = np.unique(starts[:, None] + np.arange(RUN_SPOTS))
+    rows = rows[rows < len(values)]
+    sample = values[rows[:: max(1, len(rows) // JUDGED_SPOTS)]].read()
+    filled = np.flatnonzero(np.diff(sample.indptr))
+    return sample[filled[:: int(np.clip(sample.nnz // JUDGED_VALUES, 1, 16))]]
 
 
-def _exponentiate(values: Sparse, base: float) -> Sparse:
-    if values.data.max(initial=0) >= LARGEST_LOG:
-        raise InputError("Some spots' values look logged, and others are too large for that.")
-    return with_values(values, np.expm1(values.data * np.float32(np.log(base))))
+def _logarithm(
+    sample: Sparse, stated: str | None, noted_rate: float | None
+) -> tuple[Logarithm | None, str | None]:
+    """The logarithm that the values went through, if any, and the reason to think so."""
+    if stated in RATES:
+        plain = Logarithm(RATES[stated], logarithms.floors(sample)[0])
+        found = logarithms.of_counts(sample, RATES[stated]) or plain
+        return found, f"The values are logarithms ({stated}), as stated, and that is undone."
+    if stated or count_units.is_whole(sample.data, 0).all():
+        return None, None
+    if sample.data.min() > 0 and _were_counts(sample):
+        return None, "The values are multiples of counts, and not logarithms."
+    said = "The values are logarithms, and that is undone:"
+    if proven := logarithms.of_counts(sample):
+        return proven, f"{said} it gives whole multiples of one count."
+    if sample.data.min() > 0 and count_units.spread_of_totals(sample) < NORMALISED_SPREAD:
+        return None, "The values are normalised, and not logarithms: all spots have one total."
+    if proven := logarithms.of_normalised(sample):
+        return proven, f"{said} it gives all spots the same total."
+    if noted_rate and noted_rate * sample.data.max() < logarithms.LARGEST_EXPONENT:
+        return Logarithm(noted_rate), f"{said} scanpy noted it in uns['log1p']."
+    return None, (
+        "The values are not whole numbers, and nothing shows that they are logarithms, so they are "
+        "taken as they are. If they are logarithms, say so with values (--values)."
+    )
 
 
-def _equal_totals(probe: Sparse) -> bool:
-    totals = row_totals(probe).astype(np.float64)
-    return bool(totals.std() < 1e-3 * totals.mean())
+def _were_counts(sample: Sparse) -> bool:
+    return count_units.whole_share(sample) > LEAST_WHOLE_SHARE
 
 
-def _were_counts(probe: Sparse) -> bool:
-    units = _in_smallest_units(probe).data
-    above_one = units[units > 1.001]
-    return bool(len(above_one) and _whole(above_one, tolerance=0.02).mean() > 0.8)
+def _in_counts(linear: Matrix, sample: Sparse, decision: str | None) -> Restored:
+    step = count_units.common_step(sample)
+    if step == 1 and count_units.is_whole(sample.data, 0).all():
+        return Restored(linear, decision)
+    if step is not None:
+        scaled = abs(step - 1) > 1e-3
+        said = f"All values are multiples of {step:.4g}, which is one count." if scaled else None
+        return Restored(linear.then(partial(_in_steps, step)), _both(decision, said))
+    if _were_counts(sample):
+        said = "Each spot's smallest value is taken for one count."
+        return Restored(linear.then(_in_own_counts), _both(decision, said))
+    return Restored(linear, decision, count_units.noise_unit(sample))
 
 
-def _in_smallest_units(values: Sparse, *, rounded: bool = False) -> Sparse:
-    filled = np.diff(values.indptr) > 0
-    smallest = np.ones(values.shape[0], dtype=values.dtype)
-    smallest[filled] = np.minimum.reduceat(values.data, values.indptr[:-1][filled])
-    units = scale_rows(values, 1 / smallest)
-    if rounded:
-        np.rint(units.data, out=units.data, where=_whole(units.data, tolerance=0.02))
-    return units
+def _both(first: str | None, second: str | None) -> str | None:
+    return " ".join(filter(None, [first, second])) or None
 
 
-def _whole(values: Floats, tolerance: float = 1e-4) -> np.ndarray:
-    return np.abs(values - np.rint(values)) <= tolerance
+def _divided(unit: float, block: Sparse) -> Sparse:
+    return with_values(block, block.data / np.float32(unit))
+
+
+def _in_steps(step: float, block: Sparse) -> Sparse:
+    return count_units.rounded(_divided(step, block))
+
+
+def _in_own_counts(block: Sparse) -> Sparse:
+    return count_units.rounded(count_units.in_own_units(block))
+
+
+def _not_negative(block: Sparse) -> Sparse:
+    if block.data.min(initial=0) < 0:
+        raise InputError("A few spots have negative values, so these are not counts.")
+    return block

@@ -28,6 +28,7 @@ from parcella.io.exports import h5ad
 def small_blocks(monkeypatch):
     monkeypatch.setattr(matrix, "BLOCK_VALUES", 9000)
     monkeypatch.setattr(matrix, "RUN_SPOTS", 10)
+    monkeypatch.setattr("parcella.features.values.RUN_SPOTS", 10)
     monkeypatch.setattr(bands, "BAND_VALUES", 15_000)
     monkeypatch.setattr(autocorrelation, "VALUES_PER_REGION", 12_000)
     monkeypatch.setattr(h5ad, "COPIED_VALUES", 15_000)
@@ -123,7 +124,7 @@ def test_several_files_stream_on_their_shared_genes(study, tmp_path):
     loaded, streamed = parcella.read(paths), parcella.read(paths, stream=True)
     assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
     for index in [700, 3, 260], (slice(240, 270), "Gene50"), loaded.obs["keep"]:
-        assert (streamed[index].X != loaded[index].X).nnz == 0
+        assert (streamed[index].X.compute() != loaded[index].X).nnz == 0
     for adata in loaded, streamed:
         parcella.find_domains(adata, 3)
     pd.testing.assert_frame_equal(streamed.obs, loaded.obs)
@@ -160,7 +161,7 @@ def test_the_size_decides_and_no_input_can_be_written_over(layered, tmp_path, mo
     [
         ("data", np.nan, "NaN or infinite"),
         ("data", -1, "negative values"),
-        ("data", 300, "look logged"),
+        ("data", 300, "too large for logarithms"),
         ("indices", 10**6, "cannot be read"),
     ],
 )

@@ -5,8 +5,9 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.counts import gene_counts
 from parcella.adapters.measured import gene_panels
-from parcella.adapters.variables import gene_counts, symbols
+from parcella.adapters.variables import symbols
 from parcella.biology.genes.autocorrelation import morans_i
 from parcella.biology.genes.marker_genes import SIGNIFICANT, statistics, tidy, versus
 from parcella.biology.genes.ranks import rank_sums

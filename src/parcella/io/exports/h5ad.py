@@ -11,6 +11,7 @@ from scipy import sparse
 
 from parcella.adapters.inputs import layer_names
 from parcella.adapters.matrices import as_matrix, is_on_disk, rows_of
+from parcella.adapters.variables import indexed
 from parcella.core.arrays import blocks
 from parcella.core.progress import step
 from parcella.io.exports.writing import whole_file
@@ -36,7 +37,9 @@ def write_h5ad(adata: AnnData, path: str | Path) -> None:
         rest.write_h5ad(draft)
         with h5py.File(draft, "r+") as file:
             if adata.raw is not None:
-                write_elem(file, "raw", {"var": adata.raw.var, "varm": dict(adata.raw.varm)})
+                write_elem(
+                    file, "raw", {"var": _savable(adata.raw.var), "varm": dict(adata.raw.varm)}
+                )
                 file["raw"].attrs["encoding-type"] = "raw"
                 matrices["/raw", "X"] = adata.raw.X
             for (group, name), matrix in matrices.items():
@@ -48,7 +51,7 @@ def write_h5ad(adata: AnnData, path: str | Path) -> None:
 
 def _savable(table: pd.DataFrame) -> pd.DataFrame:
     """anndata refuses an index that has the name of a column."""
-    table = table.copy(deep=False)
+    table = indexed(table).copy(deep=False)
     table.index = table.index.rename(None) if table.index.name in table else table.index
     return table
 

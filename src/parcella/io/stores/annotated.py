@@ -14,9 +14,10 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.schema import ORIGINAL_ID, SECTION_KEY
 from parcella.adapters.spatial_data import choose_table, has_own_coordinates, spatial_table
+from parcella.adapters.variables import indexed
 from parcella.core.errors import InputError
 from parcella.io.assemble import with_unique_names
-from parcella.io.files import naming, reading, seekable
+from parcella.io.files import HDF5_COMPLAINTS, naming, reading, seekable
 from parcella.io.limits import check_size
 from parcella.io.stores.hdf5 import check_claims
 from parcella.io.stores.streaming import Opener, open_store
@@ -25,6 +26,8 @@ from parcella.io.tables.two_tables import axes_among
 
 # Files from before anndata 0.8 lack this attribute, and can only be read whole.
 DESCRIBED = "encoding-type"
+# anndata has no public class for its errors, so this is named around its own calls alone.
+ANNDATA_COMPLAINT = Exception
 
 
 def is_zarr(folder: Path) -> bool:
@@ -38,14 +41,18 @@ def read_store(
 
     With an `opener`, the matrices stay on disk.
     """
-    with reading(path), warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("always")
+    with warnings.catch_warnings(record=True, action="always") as raised:
         adata = _read_zarr(path, table_key, opener) if path.is_dir() else _read_h5ad(path, opener)
-    adata.var = with_unique_names(adata.var)
-    # anndata has just compared the names, which is a fifth of a large file's reading time.
-    if any("Observation names are not unique" in str(warning.message) for warning in raised):
+    adata.var = with_unique_names(indexed(adata.var))
+    # Comparing the names again takes a fifth of the reading time, and anndata warns of repeats.
+    if raised and not adata.obs_names.is_unique:
         adata.obs[ORIGINAL_ID] = adata.obs_names
         adata.obs_names_make_unique()
+    return with_coordinates(path, adata, spatial_key)
+
+
+def with_coordinates(path: Path, adata: AnnData, spatial_key: str) -> AnnData:
+    """With `obsm["spatial"]` taken from `spatial_key`, or else from x and y columns of `obs`."""
     columns = {text.key(str(name)): name for name in adata.obs}
     axes = [columns[key] for key in axes_among(columns)]
     if spatial_key in adata.obsm:
@@ -64,24 +71,27 @@ def read_store(
 
 
 def _read_h5ad(path: Path, opener: Opener | None) -> AnnData:
-    source = seekable(path)
-    with h5py.File(source) as file:
+    with reading(path, *HDF5_COMPLAINTS), h5py.File(source := seekable(path)) as file:
         _check_matrix(path, file)
         check_claims(path, file)
         streams = source == path and DESCRIBED in file.attrs
-    if opener is None or not streams:
-        return anndata.read_h5ad(source)
-    return open_store(h5py.File(path.resolve()), opener)
+    with reading(path, ANNDATA_COMPLAINT):
+        if opener is None or not streams:
+            return anndata.read_h5ad(source)
+        return open_store(h5py.File(path.resolve()), opener)
 
 
 def _read_zarr(path: Path, table_key: str | None, opener: Opener | None) -> AnnData:
     import zarr
 
-    root = zarr.open_group(path.resolve(), mode="r")
-    if "obs" in root:
-        _check_matrix(path, root)
+    with reading(path, KeyError, ValueError):
+        root = zarr.open_group(path.resolve(), mode="r")
+        if is_table := "obs" in root:
+            _check_matrix(path, root)
+    if is_table:
         streams = DESCRIBED in root.attrs
-        return open_store(root, opener) if opener and streams else anndata.read_zarr(root)
+        with reading(path, ANNDATA_COMPLAINT):
+            return open_store(root, opener) if opener and streams else anndata.read_zarr(root)
     with naming(path):
         table_key = choose_table([e.name for e in path.glob("tables/*") if e.is_dir()], table_key)
     table = _read_zarr(path / "tables" / table_key, None, opener)
@@ -91,8 +101,10 @@ def _read_zarr(path: Path, table_key: str | None, opener: Opener | None) -> AnnD
         raise InputError(f"{path}: placing this table's rows needs `pip install spatialdata`.")
     import spatialdata
 
+    with reading(path, KeyError, ValueError):
+        sdata = spatialdata.read_zarr(path)
     with naming(path):
-        table, coordinates, region_key = spatial_table(spatialdata.read_zarr(path), table_key)
+        table, coordinates, region_key = spatial_table(sdata, table_key)
     table.obsm["spatial"] = coordinates
     if region_key:
         table.obs[SECTION_KEY] = table.obs[region_key]

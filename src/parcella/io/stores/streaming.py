@@ -12,9 +12,9 @@ from anndata import AnnData
 from anndata.experimental import read_dispatched
 from anndata.io import sparse_dataset
 
-from parcella.adapters.matrices import StreamedCounts, as_matrix
+from parcella.adapters.matrices import as_matrix, streamed
 from parcella.core.errors import InputError
-from parcella.io.files import reading
+from parcella.io.files import HDF5_COMPLAINTS, reading
 
 MATRIX = re.compile(r"/(X|raw/X|layers/[^/]+)")
 BYTES_PER_SPARSE_VALUE = 8
@@ -61,13 +61,13 @@ def _as_it_is(matrix: Any, _: str) -> Any:
     return matrix
 
 
-def _closed(matrix: Any, file: str) -> StreamedCounts:
-    return StreamedCounts(as_matrix(matrix, f"A matrix of {file}", keep_open=False))
+def _closed(matrix: Any, file: str) -> Any:
+    return streamed(as_matrix(matrix, f"A matrix of {file}", keep_open=False))
 
 
 def _matrix_bytes(path: Path) -> int:
     """What the matrices would take in memory."""
-    with reading(path):
+    with reading(path, *HDF5_COMPLAINTS, ValueError):
         if path.is_dir():
             import zarr
 

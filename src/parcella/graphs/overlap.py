@@ -1,0 +1,117 @@
+"""Whether groups of spots are sections that lie on top of each other.
+
+Spots of one section keep their distance: they lie on a grid, or are cells with a body. Spots of
+different sections do not. So the closest pairs of all almost always join two sections, whereas
+they join two cell types no more often than other pairs do.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from parcella.core.arrays import Floats, Ints
+
+NEIGHBOURS = 6
+WINDOWS, WINDOW_SPOTS = 24, 500
+# Nearest distances over sixth nearest: 1 on a hexagonal grid, and 0.71 on a square one.
+ON_ONE_GRID = 0.65
+CLOSEST_SHARES = (0.03, 0.1, 0.3, 1.0)
+# Of the pairs that chance would put within one group: how many it takes, and how many may be so.
+FEWEST_EXPECTED, MOST_OBSERVED = 12, 0.25
+# Of spots strewn at random, 18 % have a neighbour this near, and half of those in another group.
+TOUCHING, LEAST_TOUCHING = 0.2, 0.04
+LEAST_BORDER = 0.002
+FLAT = 1e-3
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The spots in windows from all over the data, each with its nearest in the same frame."""
+
+    rows: Ints
+    frames: Ints
+    #: (spots, neighbours), as places in `rows`.
+    nearest: Ints
+    distances: Floats
+
+    @classmethod
+    def of(cls, points: Floats, frames: Ints) -> Self:
+        rows = _in_windows(points, frames)
+        apart = 4 * np.ptp(points[rows], axis=0).sum() * frames[rows].astype(np.float64)
+        placed = np.column_stack([points[rows], apart]) if frames.any() else points[rows]
+        distances, nearest = KDTree(placed).query(placed, min(NEIGHBOURS + 1, len(rows)))
+        # Among spots at one place, a spot need not be its own first neighbour.
+        own = np.arange(len(rows))[:, None]
+        nearest = np.where(nearest == own, nearest[:, :1], nearest)[:, 1:]
+        return cls(rows, frames[rows], nearest, distances[:, 1:])
+
+    @property
+    def nearness(self) -> Floats:
+        return self.distances[:, 0] / np.maximum(self.distances[:, -1], np.finfo(float).tiny)
+
+    @property
+    def is_one_grid(self) -> bool:
+        return bool(np.quantile(self.nearness, CLOSEST_SHARES[0]) > ON_ONE_GRID)
+
+    def keep_distance(self, groups: Ints) -> bool:
+        """Whether the closest pairs almost never lie in one group. `groups` are those of `rows`."""
+        first, second = np.arange(len(groups)), self.nearest[:, 0]
+        once = (first < second) | (second[second] != first)
+        once = np.flatnonzero(once & (self.frames == self.frames[second]))
+        if len(once) == 0:
+            return False
+        closest = once[np.argsort(self.distances[once, 0], kind="stable")]
+        for share in CLOSEST_SHARES:
+            pairs = closest[: int(share * len(closest)) + 1]
+            ends = groups[pairs], groups[second[pairs]]
+            expected = _alike_by_chance(np.concatenate(ends), np.tile(self.frames[pairs], 2))
+            observed = (ends[0] == ends[1]).sum()
+            if expected >= FEWEST_EXPECTED and observed <= MOST_OBSERVED * expected:
+                return True
+        return False
+
+    def pass_through(self, groups: Ints) -> bool:
+        """Whether spots of different groups come as close as if they did not know of each other."""
+        nearest = self.nearest[:, 0]
+        crossing = (groups != groups[nearest]) & (self.frames == self.frames[nearest])
+        return bool((crossing & (self.nearness < TOUCHING)).mean() >= LEAST_TOUCHING)
+
+    def border(self, groups: Ints) -> bool:
+        """Whether the groups are neighbours along more than a corner."""
+        return bool((groups[:, None] != groups[self.nearest]).mean() >= LEAST_BORDER)
+
+
+def _alike_by_chance(groups: Ints, frames: Ints) -> float:
+    """How many pairs would lie in one group if each frame's spots were paired at random."""
+    width = groups.max() + 1
+    kinds, sizes = np.unique(frames.astype(np.int64) * width + groups, return_counts=True)
+    others = np.maximum(np.bincount(frames)[kinds // width] - 1, 1)
+    return float((sizes * (sizes - 1) / others).sum() / 2)
+
+
+def fill_the_space(points: Floats, groups: Ints) -> bool:
+    """False if the groups are the rows of a grid or the planes of a stack: flatter than all."""
+    largest = points[groups == np.bincount(groups).argmax()]
+    return _dimensions(largest) >= _dimensions(points)
+
+
+def _dimensions(points: Floats) -> int:
+    sample = points[:: len(points) // 1000 + 1]
+    spreads = np.linalg.svd(sample - sample.mean(axis=0), compute_uv=False)
+    return int((spreads > FLAT * spreads[0]).sum())
+
+
+def _in_windows(points: Floats, frames: Ints) -> Ints:
+    if len(points) <= WINDOWS * WINDOW_SPOTS:
+        return np.arange(len(points))
+    seeds = np.random.default_rng(0).integers(len(points), size=1000)
+    extent = np.diff(np.quantile(points[seeds, :2], [0.02, 0.98], axis=0), axis=0).max()
+    side = extent * np.sqrt(WINDOW_SPOTS * len(np.unique(frames[seeds])) / len(points)) or 1.0
+    column, row = ((points[:, axis] * (1 / side)).astype(np.int64) for axis in (0, 1))
+    # Windows that share a number by accident only make the sample a little larger.
+    windows = (column * 7919 + row * 104_729 + frames) & 0xFFFFF
+    chosen = np.zeros(0xFFFFF + 1, bool)
+    chosen[windows[seeds[:WINDOWS]]] = True
+    return np.flatnonzero(chosen[windows])

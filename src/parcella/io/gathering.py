@@ -1,0 +1,80 @@
+"""Bring the files that were read into one AnnData, with all that was inferred about them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from textwrap import shorten
+
+from anndata import AnnData
+
+from parcella.adapters import inputs
+from parcella.adapters.overlaid import place
+from parcella.adapters.schema import READ_INFERRED, SECTION_KEY
+from parcella.core.errors import InputError
+from parcella.io.checks import is_blank
+from parcella.io.gene_union import AbsentGenes
+from parcella.io.joining import stack
+
+log = logging.getLogger("parcella")
+
+
+def separate_overlaid(adata: AnnData, *, alone: bool) -> None:
+    """Name the sections of one file that lie on top of each other in `obs["section"]`.
+
+    A file that is read alone keeps its own coordinates and that column, if it has one:
+    `find_domains` then makes the same inference, unless it is told otherwise.
+    """
+    if alone and SECTION_KEY in adata.obs:
+        return
+    found = place(adata, inputs.coordinates(adata), "spatial", None)
+    if found.spatial_key != "spatial":
+        if alone:
+            return
+        adata.obsm["spatial_local"], adata.obsm["spatial"] = adata.obsm["spatial"], found.points
+    if found.library_key:
+        adata.obs[SECTION_KEY] = found.sections
+    _state(adata, found.inferred)
+
+
+def gather(
+    files: Mapping[str, AnnData], absent_genes: AbsentGenes | None, values: str | None
+) -> AnnData:
+    """The files that hold anything, as one AnnData."""
+    filled = {name: adata for name, adata in files.items() if not is_blank(adata)}
+    if not filled:
+        raise InputError(f"There are no counts in any of the sections {list(files)[:8]}.")
+    adata = next(iter(filled.values()))
+    if len(filled) > 1:
+        adata = stack(filled, absent_genes)
+        said = [each for part in (*filled.values(), adata) for each in _said(part)]
+        adata.uns[READ_INFERRED] = list(dict.fromkeys(said))
+        _state(adata, () if values else _on_values(filled))
+    blank = [
+        f"Section {name!r} is empty, so it is left out." for name in files if name not in filled
+    ]
+    _state(adata, blank, logging.WARNING)
+    return adata
+
+
+def _on_values(files: Mapping[str, AnnData]) -> list[str]:
+    """What joining undid. Files that were judged alike share a sentence."""
+    judged = defaultdict(list)
+    for name, adata in files.items():
+        with suppress(InputError):  # those without counts, or with scaled values
+            judged[inputs.restored(adata).undone].append(name)
+    return [
+        f"In {shorten(', '.join(names), 200)}: {undone}"
+        for undone, names in judged.items()
+        if undone
+    ]
+
+
+def _said(adata: AnnData) -> list[str]:
+    return list(adata.uns.get(READ_INFERRED, ()))
+
+
+def _state(adata: AnnData, sentences: Iterable[str], level: int = logging.INFO) -> None:
+    for sentence in sentences:
+        log.log(level, "%s", sentence)
+        adata.uns[READ_INFERRED] = [*_said(adata), sentence]
