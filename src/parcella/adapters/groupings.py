@@ -38,6 +38,8 @@ class Grouping:
     column: str | None = None
     #: Whether the data itself presents these groups as samples.
     is_declared: bool = False
+    #: Ids such as "spot7-2" also number the cells that were mapped to one spot.
+    may_number_cells: bool = False
 
     def codes(self, rows: Rows) -> Ints:
         """-1 where the value is missing."""
@@ -56,11 +58,14 @@ def groupings(adata: AnnData) -> Iterator[Grouping]:
             declared = names_entries or name == region_key or USUAL_NAME.fullmatch(str(name))
             yield Grouping(f"the column {name!r}", column.iloc.__getitem__, name, bool(declared))
     ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).to_numpy()
+    are_barcodes = re.search(r"[ACGT]{16}", str(ids[0])) is not None
     for source, pattern in ID_PARTS.items():
         if re.match(pattern, str(ids[-1])):
-            yield Grouping(source, partial(_part_of_ids, ids, pattern))
+            yield Grouping(
+                source, partial(_part_of_ids, ids, pattern), may_number_cells=not are_barcodes
+            )
     # Space Ranger lists barcodes in order, so each section starts the alphabet again.
-    if re.match(r"[ACGT]{16}", str(ids[0])):
+    if are_barcodes:
         runs = pd.Series(np.cumsum(np.append(True, ids[1:] < ids[:-1])))
         yield Grouping("the order of their barcodes", runs.iloc.__getitem__)
 

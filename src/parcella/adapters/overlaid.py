@@ -101,6 +101,8 @@ def _separating(adata: AnnData, points: Floats, frames: Ints) -> Grouping | None
         return None
     passed: list[tuple[bool, int, int, Grouping]] = []
     for grouping in candidates:
+        if grouping.may_number_cells and near.coincide:
+            continue
         groups = grouping.codes(near.rows)
         if groups.min() < 0 or not 0 < groups.max() < len(groups) / 3:
             continue

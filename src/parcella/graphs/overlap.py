@@ -55,6 +55,10 @@ class Neighbourhood:
     def is_one_grid(self) -> bool:
         return bool(np.quantile(self.nearness, CLOSEST_SHARES[0]) > ON_ONE_GRID)
 
+    @property
+    def coincide(self) -> bool:
+        return bool(np.median(self.distances[:, 0]) == 0)
+
     def keep_distance(self, groups: Ints) -> bool:
         """Whether the closest pairs almost never lie in one group. `groups` are those of `rows`."""
         first, second = np.arange(len(groups)), self.nearest[:, 0]
