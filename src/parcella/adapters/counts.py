@@ -46,10 +46,16 @@ def measured_values(adata: AnnData, source: Source) -> tuple[Matrix | Floats, li
 
 
 def of_usable_genes(
-    adata: AnnData, values: Matrix | Floats, rows: Ints
+    adata: AnnData, values: Matrix | Floats, source: Source, rows: Ints | None
 ) -> tuple[Matrix | Floats, list[str]]:
-    """The values that can be features, and a sentence on each kind of column that cannot."""
-    genes, usable = is_gene(adata.var), usable_genes(adata, rows)
+    """The values that can be features, and a sentence on each kind of column that cannot.
+
+    Without `rows`, a gene stays whichever sections measured it.
+    """
+    if source.use_rep is not None:
+        return values, []
+    genes = is_gene(adata.var)
+    usable = genes if rows is None else usable_genes(adata, rows)
     if usable.sum() < 2:
         raise InputError(
             f"Domains need at least 2 genes that all sections measured, not {usable.sum()}."

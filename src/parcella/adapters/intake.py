@@ -87,8 +87,12 @@ def take_in(
     table_key: str | None = None,
     copy: bool = False,
     cluster: Cluster | None = None,
+    shared_genes: bool = True,
 ) -> Intake:
-    """Check the data, and gather the spots that the mask keeps, frame by frame."""
+    """Check the data, and gather the spots that the mask keeps, frame by frame.
+
+    With `shared_genes`, the study holds only the genes that all of its sections measured.
+    """
     adata, points, library_key = _table(data, source.spatial_key, table_key, source.library_key)
     adata = adata.to_memory(copy=True) if copy else adata
     placement = place(adata, points, source.spatial_key, library_key)
@@ -97,7 +101,7 @@ def take_in(
     rows, on_spots = on_tissue(adata, kept_rows(adata, source.mask))
     values, on_values = measured_values(adata, source)
     rows, left_out = in_usable_sections(rows, sections, values, points, source.stitch)
-    values, on_genes = (values, []) if source.use_rep else of_usable_genes(adata, values, rows)
+    values, on_genes = of_usable_genes(adata, values, source, rows if shared_genes else None)
     frames = framed(rows, sections, source.stitch)
     study = _study(values, points, sections, batches, frames, cluster)
     inferred = [*placement.inferred, *on_batches, *on_spots, *on_values, *on_genes]

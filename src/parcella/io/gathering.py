@@ -46,7 +46,7 @@ def gather(
         raise InputError(f"There are no counts in any of the sections {list(files)[:8]}.")
     adata = next(iter(filled.values()))
     if len(filled) > 1:
-        adata = stack(filled, absent_genes)
+        adata = stack(filled, absent_genes, restore=values is None)
         said = [each for part in (*filled.values(), adata) for each in _said(part)]
         adata.uns[READ_INFERRED] = list(dict.fromkeys(said))
         _state(adata, () if values else _on_values(filled))
