@@ -50,11 +50,6 @@ def streamed(matrix: Matrix) -> Any:
     return array
 
 
-class StreamedCounts:
-    def __new__(cls, matrix: Matrix) -> Any:
-        return streamed(matrix)
-
-
 def is_on_disk(stored: Any) -> bool:
     return not (stored is None or isinstance(stored, np.ndarray) or sparse.issparse(stored))
 

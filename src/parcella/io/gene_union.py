@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from functools import partial
 from textwrap import shorten
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters import inputs
-from parcella.adapters.matrices import StreamedCounts
+from parcella.adapters.matrices import streamed
 from parcella.adapters.measured import stored_panels
 from parcella.adapters.schema import MEASURED_KEY, READ_INFERRED
 from parcella.core.arrays import Ints, Mask, Sparse
@@ -100,9 +100,9 @@ def _selected(selection: Sparse, block: Sparse) -> Sparse:
     return (block @ selection).sorted_indices()
 
 
-def _stacked(blocks: list[Matrix]) -> sparse.csr_matrix | StreamedCounts:
+def _stacked(blocks: list[Matrix]) -> Any:
     counts = Matrix.stack(blocks)
-    return StreamedCounts(counts) if counts.on_disk else sparse.csr_matrix(counts.read())
+    return streamed(counts) if counts.on_disk else sparse.csr_matrix(counts.read())
 
 
 def _measured(

@@ -64,7 +64,7 @@ class StudyDesign:
     def strata(self, samples: pd.DataFrame, condition: str, terms: Floats) -> list[Stratum]:
         """The models for some of `sides(condition)`. Their members number all samples."""
         if short := shortage(samples, [self.reference, condition]):
-            raise UntestableError(f"there are too few replicates: {short}")
+            raise UntestableError(f"too few replicates remain ({short})")
         rows, changed = (
             samples.index.to_numpy(),
             (samples["condition"] == condition).to_numpy(float),
@@ -117,8 +117,8 @@ def read_design(
             return _allowing_for(design, spots, [str(batch)])
         except InputError as error:
             design.note(f"The batches of find_domains are not allowed for. {error}")
-    covariates = [covariates] if isinstance(covariates, str) else covariates
-    return _allowing_for(design, spots, covariates) if covariates else design
+    names = [] if covariates is None else np.atleast_1d(covariates).tolist()
+    return _allowing_for(design, spots, names) if names else design
 
 
 def _allowing_for(design: StudyDesign, spots: Labelled, names: Sequence[str]) -> StudyDesign:

@@ -34,8 +34,8 @@ def enrich(
     adata
         Spots with domains.
     gene_sets
-        A GMT file, a list of them, a mapping from names to genes, or "human", "mouse" or
-        "zebrafish" for the Gene Ontology, which is downloaded once. Letter case is ignored.
+        A GMT file, a list or folder of them, a mapping from names to genes, or "human", "mouse"
+        or "zebrafish" for the Gene Ontology, which is downloaded once. Letter case is ignored.
     n_markers
         The most markers to take from a domain.
     markers

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters import inputs
 from parcella.adapters.counts import gene_counts
 from parcella.adapters.measured import gene_panels
+from parcella.adapters.overlaid import placed
 from parcella.adapters.variables import symbols
 from parcella.biology.genes.autocorrelation import morans_i
 from parcella.biology.genes.marker_genes import SIGNIFICANT, statistics, tidy, versus
@@ -62,9 +62,9 @@ def spatial_genes(
     if key in adata.obs:
         spots = Labelled(adata, key, layer)
         return _ranked(spots.genes, spots.panels, *_of_labelled(spots))
-    panels, sections = gene_panels(adata), inputs.sections(adata).codes
+    panels, (coordinates, sections) = gene_panels(adata), placed(adata)
     values = logged(gene_counts(adata, layer), panels.common)
-    results = _autocorrelation(values, inputs.coordinates(adata), sections, panels)
+    results = _autocorrelation(values, coordinates, sections.codes, panels)
     return _ranked(symbols(adata.var).to_numpy(), panels, *results)
 
 
