@@ -272,7 +272,9 @@ def test_baysor(tissue, tmp_path, suffix):
             file["row_attrs/Name"], file["col_attrs/Name"] = tissue.genes, tissue.ids
     cells = tissue.coordinates(name="cell").assign(z=3.5, n_transcripts=40, area=9.5)
     cells.to_csv(tmp_path / "segmentation_cell_stats.csv")
-    cells.assign(gene="A", confidence=0.5, qv=20).to_csv(tmp_path / "segmentation.csv")
+    pd.concat([cells, cells]).assign(gene="A", confidence=0.5, qv=20).to_csv(
+        tmp_path / "segmentation.csv"
+    )
     tissue.check(parcella.read(tmp_path))
     with pytest.raises(parcella.InputError, match="lists molecules"):
         parcella.read(tmp_path / "segmentation.csv")

@@ -60,7 +60,9 @@ def test_ids_that_r_rewrote_still_match(tissue, tmp_path):
 
 def test_a_third_axis_and_other_columns_are_kept(tissue, tmp_path):
     table = tissue.coordinates(["X (µm)", "Y (µm)"])[::-1]
-    table = table.assign(z=np.arange(24), layer=["L1", "NA"] * 12, in_tissue=[True] * 23 + [False])
+    table = table.assign(
+        z=np.arange(24), layer=["L1", "NA"] * 12, target="Trp53", in_tissue=[True] * 23 + [False]
+    )
     table[::-1].to_csv(tissue.tables(tmp_path) / "positions.csv")
     adata = parcella.read(tmp_path)
     np.testing.assert_array_equal(adata.obsm["spatial"][:, 2], np.arange(23))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +125,8 @@ def _read(path: Path, is_header: Callable[[set[str]], bool], *, whole: bool) -> 
     with reading(path), parquet.ParquetFile(seekable(path)) as file:
         if not is_header(set(map(text.key, file.schema_arrow.names))):
             return None
-        table = file.read() if whole else file.schema_arrow.empty_table()
+        batches = [] if whole else islice(file.iter_batches(text.HEADER_LINES), 1)
+        table = file.read() if whole else pa.Table.from_batches(batches, file.schema_arrow)
     return Columns(path, {name: table[name].combine_chunks() for name in table.column_names})
 
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from parcella.io.assemble import Positions
 from parcella.io.tables import text
-from parcella.io.tables.column_names import MICRONS, axes_among, has_axes
+from parcella.io.tables.column_names import ID_COLUMNS, MICRONS, axes_among, has_axes
 from parcella.io.tables.columns import Columns, peek
 
 
@@ -19,7 +19,11 @@ def holds_coordinates(path: Path) -> bool:
 
 
 def lists_molecules(table: Columns) -> bool:
-    return table.name("gene", "feature_name", "target") is not None
+    """Its rows name a gene, and no id tells them apart. A screen's cells name a gene too."""
+    if table.name("gene", "feature_name", "target") is None:
+        return False
+    ids = table.name(*ID_COLUMNS)
+    return ids is None or len(pc.unique(table.text(ids))) < len(table)
 
 
 def axes_of(table: Columns) -> list[str]:
