@@ -79,6 +79,7 @@ CASES = [
     ("tables", "counts.csv", edit(r"^.*\n", ""), "no header"),
     ("tables", "counts.csv", edit(r"Gene3", ""), "no name"),
     ("tables", "counts.csv", edit(r"-1,\d", "-1,inf"), "column 'Gene0' holds 'inf'"),
+    ("tables", "counts.csv", edit(r"-1,\d", "-1,NA", 0), "holds 'NA'"),
     ("tables", "counts.csv", edit(r"-1,\d", "-1,"), "holds '', not a finite number"),
     ("tables", "counts.csv", edit(r"-1,\d", '-1,"1,234"'), "decimals or thousands"),
     ("tables", "counts.csv", edit(r"\n(.*\n)", r"\n\1\1"), "is repeated"),
@@ -99,6 +100,7 @@ CASES = [
     ("h5ad", "a.h5ad", in_hdf5("obsm/spatial", lambda xy: xy * 0), "one point"),
     ("gem", "a.gem", edit(r"\t3\n$", ""), "truncated"),
     ("gem", "a.gem", edit(r"\t3\n$", "\tnan\n"), "NaN or infinite"),
+    ("gem", "a.gem", edit(r"\t3\n$", "\t3\nTotal\t100\t2\t5\n"), "row of totals"),
     ("gem", "a.gem", edit("MIDCount", "reads"), "no header"),
 ]
 

@@ -49,6 +49,7 @@ class Draft:
     def split(self, domain: str, n_parts: int | str) -> None:
         domain = self._known(domain)
         rows = np.flatnonzero(self.labels == domain)
+        n_parts = n_parts.removesuffix(".0") if isinstance(n_parts, str) else n_parts
         most = min(len(rows), MOST_PARTS)
         if not (str(n_parts).isdecimal() and 2 <= int(n_parts) <= most):
             raise InputError(
@@ -86,9 +87,12 @@ class Draft:
             stored.amend(edits=edits.reset_index(drop=True))
 
     def _known(self, domain: str) -> str:
-        if str(domain) not in (names := list(self.labels.categories)):
-            raise InputError(f"There is no domain {str(domain)!r}; the domains are {names}.")
-        return str(domain)
+        names = list(self.labels.categories)
+        # A table with an empty cell has floats for its numbers.
+        domain = str(domain) if str(domain) in names else str(domain).removesuffix(".0")
+        if domain not in names:
+            raise InputError(f"There is no domain {domain!r}; the domains are {names}.")
+        return domain
 
 
 def _distinct(names: list[str]) -> list[str]:

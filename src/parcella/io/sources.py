@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from parcella.core.errors import InputError
-from parcella.io.recognition import Found
+from parcella.io.layouts import Found
+from parcella.io.recognition import as_pair
 from parcella.io.section_files import folder_name
-from parcella.io.tables import two_tables
 from parcella.io.tables.sample_sheet import Source, is_sheet, read_sample_sheet
 
 Location = str | PathLike[str]
@@ -20,10 +20,8 @@ def sources_of(given: Location | Sequence[Location] | Mapping[str, Location]) ->
     paths = [Path(given)] if isinstance(given, str | PathLike) else list(map(Path, given))
     if not paths:
         raise InputError("There is nothing to read: the list of paths is empty.")
-    if len(paths) == 2 and all(map(two_tables.may_hold_counts, paths)):
-        positions = [p for p in paths if two_tables.holds_coordinates(p) and not is_sheet(p)]
-        if len(positions) == 1:
-            return [Source(paths[paths[0] == positions[0]], coordinates=positions[0])]
+    if len(paths) == 2 and (pair := as_pair(*paths)):
+        return [Source(pair[0], coordinates=pair[1])]
     return [s for p in paths for s in (read_sample_sheet(p) if is_sheet(p) else [Source(p)])]
 
 

@@ -38,7 +38,8 @@ def test_visium_is_found_from_any_of_its_paths(tissue, tmp_path, given):
 def test_a_raw_matrix_is_cut_to_the_tissue_and_read_only_when_named(tissue, tmp_path):
     tissue.visium(tmp_path, "raw", in_tissue=(np.arange(24) >= 4).astype(int))
     tissue.h5(tmp_path / "filtered_feature_bc_matrix.h5")
-    tissue.check(parcella.read(tmp_path))
+    tissue.check(whole := parcella.read(tmp_path))
+    assert whole.obs["in_tissue"].all()
     raw = parcella.read(tmp_path / "raw_feature_bc_matrix.h5")
     tissue.check(raw, slice(4, None))
     assert entry(raw)["metadata"]["left_out"]["spots off the tissue"] == 4

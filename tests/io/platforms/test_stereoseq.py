@@ -123,7 +123,7 @@ def test_a_gef_that_cannot_be_used_is_refused(molecules, tmp_path):
 
 def test_cell_0_is_background_only_if_it_is_spread_out(molecules, tmp_path):
     path = tmp_path / "a.gem"
-    molecules.astype({"label": float}).to_csv(path, sep="\t", index=False)
+    molecules.astype(dict.fromkeys(["x", "y", "label"], float)).to_csv(path, sep="\t", index=False)
     assert_sums(parcella.read(path), molecules, molecules["label"].astype(str))
     molecules.iloc[::9, -1] = 0
     molecules.to_csv(path, sep="\t", index=False)

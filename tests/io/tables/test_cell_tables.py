@@ -104,6 +104,13 @@ def test_geometry_among_the_counts_of_two_tables_is_no_gene(tissue, tmp_path):
         tissue.check(parcella.read(tmp_path))
 
 
+def test_a_row_of_totals_is_no_cell(tissue, tmp_path):
+    table = mcmicro(tissue).set_index("CellID")
+    table.loc["Total"] = table.sum()
+    table.to_csv(tmp_path / "cells.csv")
+    tissue.check(parcella.read(tmp_path), ids=NUMBERS)
+
+
 def test_positions_alone_and_a_word_among_numbers_are_refused(tissue, tmp_path):
     path = tmp_path / "cells.csv"
     mcmicro(tissue).drop(columns=tissue.genes).assign(total_counts=3, cluster=1).to_csv(path)

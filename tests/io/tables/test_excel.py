@@ -47,7 +47,7 @@ def test_a_sample_sheet(tissue, tmp_path, form):
 def test_edits(tissue, tmp_path, form):
     adata = tissue.anndata()
     adata.obs["domain"] = pd.Categorical(list("123") * 8)
-    rows = [["action", "domain", "value"], ["merge", 3, 2], ["rename", 1, "Rinde – außen"]]
+    rows = [["action", "domain", "value"], ["merge", 3.0, 2], ["rename", 1, "Rinde – außen"]]
     parcella.curate(adata, save(tmp_path, form, rows))
     assert list(adata.obs["domain"]) == ["Rinde – außen", "2", "2"] * 8
 

@@ -27,6 +27,8 @@ SAVED_AS = {
     "title": lambda t: "Study of the brain,,\n\n" + t,
     "trailing separator": each_line(lambda line: line + ","),
     "all quoted": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
+    "a row of totals": lambda t: t + "Total" + ",9" * t.splitlines()[-1].count(",") + "\n",
+    "a column of remarks": each_line(lambda line: line + ",checked"),
     "row names of R": lambda t: t.split(",", 1)[1],
     "capitals": lambda t: re.sub(r"^barcode(,x,y)?", lambda header: header[0].upper(), t),
 }

@@ -41,7 +41,7 @@ def _read_counts(path: Path) -> Counts:
     if ends_in(path, ".loom"):
         return read_loom(path)
     table = read_count_table(path)
-    (genes,), cells = table.labels.values(), pa.array(table.columns)
+    genes, cells = table.rows, pa.array(table.columns)
     return Counts(path, table.values.T, cells, pd.DataFrame(index=genes.to_pandas()))
 
 

@@ -22,7 +22,7 @@ def read_merscope(sample: SectionFiles) -> AnnData:
     id_column = table.name("EntityID") or next(iter(table.columns))
     positions = positions_of(table, table.text(id_column), id_column, axes=AXES)
     counts = read_count_table(path)
-    (ids,), genes = counts.labels.values(), pd.DataFrame(index=counts.columns)
+    ids, genes = counts.rows, pd.DataFrame(index=counts.columns)
     adata = assemble(
         Counts(path, counts.values, ids, genes), positions, "MERSCOPE", **CELLS_IN_MICRONS
     )

@@ -15,9 +15,10 @@ from parcella.io.files import TABLE_SUFFIX, ends_in
 from parcella.io.platforms import tenx
 from parcella.io.platforms.signature import CELLS_IN_MICRONS, Platform, read_cells, with_columns
 from parcella.io.section_files import SectionFiles
-from parcella.io.tables.columns import Columns, read_columns
+from parcella.io.tables.columns import Columns
 from parcella.io.tables.coordinates import positions_of
 from parcella.io.tables.count_table import read_count_table
+from parcella.io.tables.headed import read_columns
 
 MATRICES = [rf"{kind}[-_]counts({TABLE_SUFFIX}|\.mtx)" for kind in ("expected", "maxpost")]
 MATRICES += [r"(?<!expected[-_])(?<!maxpost[-_])counts\.mtx"]

@@ -8,7 +8,8 @@ from anndata import AnnData
 
 from parcella.io.section_files import SectionFiles
 from parcella.io.tables import text
-from parcella.io.tables.columns import Columns, peek, read_columns
+from parcella.io.tables.columns import Columns
+from parcella.io.tables.headed import peek, read_columns
 
 CELL_MICRONS = 10.0
 CELLS_IN_MICRONS = {"microns_per_pixel": 1.0, "spot_diameter_fullres": CELL_MICRONS}

@@ -17,8 +17,9 @@ from parcella.io.platforms.signature import Platform, with_columns
 from parcella.io.platforms.visium_aggr import part_capture_areas
 from parcella.io.section_files import SectionFiles
 from parcella.io.tables import text
-from parcella.io.tables.columns import Columns, read_columns, read_rows
+from parcella.io.tables.columns import Columns
 from parcella.io.tables.coordinates import holds_coordinates
+from parcella.io.tables.headed import read_columns, read_rows
 
 COUNTS = rf"(filtered|raw)_feature_bc_matrix{tenx.MATRIX_FILE}|matrix\.mtx"
 POSITIONS = [r"tissue_positions\.parquet", rf"tissue_positions{TABLE_SUFFIX}"]
@@ -56,6 +57,7 @@ def read_visium(sample: SectionFiles) -> AnnData:
     )
     platform = "Visium HD" if is_hd else "Visium"
     adata = assemble(tenx.read_matrix(counts_file), positions, platform)
+    adata.obs[table.name("in_tissue")] = 1  # a filtered matrix overrules the table
     areas = {} if is_hd else part_capture_areas(adata, sample)
     for name, files in (areas or {"section": sample}).items():
         entry = adata.uns["spatial"][name]

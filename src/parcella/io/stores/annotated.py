@@ -22,7 +22,7 @@ from parcella.io.limits import check_size
 from parcella.io.stores.hdf5 import check_claims
 from parcella.io.stores.streaming import Opener, open_store
 from parcella.io.tables import text
-from parcella.io.tables.two_tables import axes_among
+from parcella.io.tables.column_names import axes_among
 
 # Files from before anndata 0.8 lack this attribute, and can only be read whole.
 DESCRIBED = "encoding-type"

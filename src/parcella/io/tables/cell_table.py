@@ -15,8 +15,9 @@ from parcella.core.arrays import Mask
 from parcella.core.errors import InputError
 from parcella.io.assemble import Counts, as_sections, assemble, state
 from parcella.io.tables.column_names import ID_COLUMNS, has_axes
-from parcella.io.tables.columns import Columns, read_columns
+from parcella.io.tables.columns import Columns
 from parcella.io.tables.coordinates import positions_of, scale_of
+from parcella.io.tables.headed import read_columns
 from parcella.io.tables.marker_columns import read_markers
 
 #: Each value of these has coordinates of its own.

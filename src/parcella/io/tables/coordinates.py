@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from parcella.io.assemble import Positions
 from parcella.io.tables import text
 from parcella.io.tables.column_names import ID_COLUMNS, MICRONS, axes_among, has_axes
-from parcella.io.tables.columns import Columns, peek
+from parcella.io.tables.columns import Columns
+from parcella.io.tables.headed import peek
 
 
 def holds_coordinates(path: Path) -> bool:

@@ -21,6 +21,7 @@ from parcella.io.tables import text
 BLOCK_CHARACTERS = 1 << 20
 BLOCKS_AT_ONCE = 3
 QUOTED_SEPARATOR = "\x1f"
+NO_VALUE = r"^(n/?a|nan|null|none|true|false|-?inf|#.*)$"
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,21 @@ class CountTable:
     labels: dict[str, pa.Array]
     columns: list[str]
 
+    @property
+    def rows(self) -> pa.Array:
+        return next(iter(self.labels.values()))
+
 
 def read_count_table(
     path: Path, label_keys: Collection[str] = (), *, named_rows: bool = True
 ) -> CountTable:
     """With `named_rows` the first column names the rows, as do any with a key in `label_keys`."""
     layout = _layout(path)
-    keys = list(map(text.key, layout.header if label_keys else layout.header[:1]))
+    keys = list(map(text.key, layout.header)) if label_keys else []
     is_label = np.zeros(len(layout.header), dtype=bool)
     is_label[[i for i, key in enumerate(keys) if key in label_keys]] = True
     is_label[0] |= named_rows
+    is_label[_columns_of_words(layout)] = True
     parsing = []
     with reading(path), ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
         for lines in _blocks(layout):
@@ -53,7 +59,7 @@ def read_count_table(
     values = sparse.vstack([values for values, _ in blocks], format="csr")
     check_size(path, max(values.shape), min(values.shape), values.nnz)
     labels = {
-        keys[column]: pa.concat_arrays([labels[i] for _, labels in blocks])
+        text.key(layout.header[column]): pa.concat_arrays([labels[i] for _, labels in blocks])
         for i, column in reversed(list(enumerate(np.flatnonzero(is_label))))
     }
     columns = [name for name, label in zip(layout.header, is_label, strict=True) if not label]
@@ -79,6 +85,22 @@ def _layout(path: Path) -> text.Layout:
     return replace(layout, header=["", *header]) if unnamed_first else layout
 
 
+def _columns_of_words(layout: text.Layout) -> list[int]:
+    """Remarks, or a second name for each gene: columns with a word in all of the first rows."""
+    columns = np.arange(len(layout.header))
+    lines = text.first_lines(layout.path)[layout.skipped :]
+    lines = [line for line in lines if line.strip(text.SEPARATORS + "\n")]
+    for line in lines:
+        row = pa.array(_protect_quoted(line, layout.separator).split(layout.separator))
+        cells = pc.utf8_trim(row.take(columns := columns[columns < len(row)]), ' "\n')
+        is_word = pc.match_substring_regex(cells, r"^\PL*\pL.*\pL|^\pL")
+        is_word = pc.and_not(is_word, pc.match_substring_regex(cells, NO_VALUE, ignore_case=True))
+        columns = columns[is_word.to_numpy(zero_copy_only=False)]
+        if not columns.any():
+            break
+    return columns.tolist() if len(lines) > 1 else []
+
+
 def _blocks(layout: text.Layout) -> Iterator[list[str]]:
     separator, width = layout.separator, len(layout.header)
     with open_text(layout.path) as file:
@@ -92,6 +114,8 @@ def _blocks(layout: text.Layout) -> Iterator[list[str]]:
                         f"{layout.path}: the row {lines[i].split(separator)[0][:40]!r} has {found} "
                         f"cells and the header has {width}. The file may be truncated."
                     )
+            if lines and text.TOTAL.fullmatch(lines[-1].partition(separator)[0].strip('"')):
+                lines.pop()
             if lines:
                 yield lines
 

@@ -11,8 +11,9 @@ from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
 from parcella.io.assemble import Counts
 from parcella.io.tables.column_names import has_axes, markers_among
-from parcella.io.tables.columns import Columns, peek
+from parcella.io.tables.columns import Columns
 from parcella.io.tables.coordinates import axes_of, lists_molecules
+from parcella.io.tables.headed import peek
 
 #: Above this, a column is taken for a copy of an axis or of the row numbers.
 COPY_CORRELATION = 0.995

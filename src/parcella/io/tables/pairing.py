@@ -12,8 +12,8 @@ from parcella.io.platforms import tenx
 from parcella.io.section_files import entries_of
 from parcella.io.tables import st_arrays, text
 from parcella.io.tables.column_names import has_axes
-from parcella.io.tables.columns import peek
 from parcella.io.tables.coordinates import holds_coordinates
+from parcella.io.tables.headed import peek
 from parcella.io.tables.marker_columns import holds_markers
 
 COUNTS_NAME = re.compile(r"count|dge|expr|matri[xc]|stdata|intensit|\.mtx$", re.IGNORECASE)
@@ -80,14 +80,17 @@ def holds_only_positions(folder: Path) -> bool:
 def paired(counts: list[Path], positions: list[Path]) -> list[Pair]:
     """By name: the coordinates' name has the words that set their counts' name apart."""
     shared = set.intersection(*(set(_words(file)) for file in counts))
+    named = {file: _words(file) for file in positions}
     pairs: list[Pair] = []
     for file in counts:
         words, likeness = _words(file), {}
-        for other in positions:
-            if set(words) - shared <= set(theirs := _words(other)):
+        own = set(words) - shared
+        for other, theirs in named.items():
+            if own.issubset(theirs):
                 order = SequenceMatcher(None, words, theirs).ratio() if len(counts) > 1 else 0
                 likeness[other] = len(set(words) & set(theirs)), order
-        best = [other for other in likeness if likeness[other] == max(likeness.values())]
+        most = max(likeness.values(), default=None)
+        best = [other for other in likeness if likeness[other] == most]
         if len(best) != 1 or best[0] in (taken for _, taken in pairs):
             raise InputError(
                 f"{file}: it is unclear which of {[each.name for each in (best or positions)[:8]]} "

@@ -21,6 +21,8 @@ SEPARATORS = "\t;,| "
 HEADER_LINES = 50
 HEADER_END = 4000
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
+#: The name of the row that a spreadsheet sums its columns in.
+TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

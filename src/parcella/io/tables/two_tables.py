@@ -17,11 +17,10 @@ from parcella.io.platforms.baysor import read_loom
 from parcella.io.tables import st_arrays
 from parcella.io.tables.cell_table import read_cell_table
 from parcella.io.tables.column_names import ID_COLUMNS, SHAPE, has_axes
-from parcella.io.tables.column_names import axes_among as axes_among
-from parcella.io.tables.columns import Columns, peek, read_columns
-from parcella.io.tables.coordinates import axes_of, positions_of, scale_of
-from parcella.io.tables.coordinates import holds_coordinates as holds_coordinates
+from parcella.io.tables.columns import Columns
+from parcella.io.tables.coordinates import axes_of, holds_coordinates, positions_of, scale_of
 from parcella.io.tables.count_table import read_count_table
+from parcella.io.tables.headed import peek, read_columns
 from parcella.io.tables.marker_columns import read_markers
 
 
@@ -68,7 +67,7 @@ def _sides(path: Path) -> list[Counts]:
         ids = named.text(named.name(*ID_COLUMNS) or next(iter(named.columns)))
         return [read_markers(named, ids)[0]]
     table = read_count_table(path)
-    (rows,), columns = table.labels.values(), pa.array(table.columns, pa.string())
+    rows, columns = table.rows, pa.array(table.columns, pa.string())
     return [
         Counts(path, values, spots, pd.DataFrame(index=genes.to_pandas()))
         for values, spots, genes in [(table.values, rows, columns), (table.values.T, columns, rows)]
