@@ -63,6 +63,17 @@ def test_the_image_is_placed_by_its_scale_factor(convert):
     assert not pl.domains(adata, image=False).images
 
 
+def test_an_image_may_start_anywhere():
+    adata, image = grid(), np.full((200, 300, 3), 255, np.uint8)
+    image[50:100, 50:150] = 0
+    origin = np.array([-5000.0, 700.0])
+    adata.obsm["spatial"] += origin
+    factors = {"tissue_hires_scalef": 0.5, "tissue_hires_origin": origin}
+    adata.uns["spatial"] = {"s": {"images": {"hires": image}, "scalefactors": factors}}
+    points = origin + np.array([(295, 195), (305, 195), (295, 205)])
+    assert seen(pl.domains(adata, size=0.1), *points) == ["#000000", WHITE, WHITE]
+
+
 def test_the_scale_bar_is_as_long_as_it_says():
     adata = grid()
     assert not pl.domains(adata).artists
@@ -162,6 +173,19 @@ def test_gene_maps_show_scanpys_logged_values(tissue):
     assert ax.collections[0].get_facecolors() == pytest.approx(
         scale.cmap(scale.norm(values)), abs=0.02
     )
+
+
+def test_genes_are_found_by_symbol_and_control_probes_keep_their_values(tissue):
+    expected = pl.genes(tissue, tissue.var_names[3]).collections[0].get_facecolors()
+    tissue.var["feature_name"] = tissue.var_names
+    symbol, tissue.var_names = tissue.var_names[3], [f"ENSG{i:011}" for i in range(tissue.n_vars)]
+    for name in symbol, tissue.var_names[3]:
+        assert pl.genes(tissue, name).collections[0].get_facecolors() == pytest.approx(expected)
+        assert pl.genes(tissue, name, denoised=True).get_title() == name
+        assert len(pl.boundary_profile(tissue, 1, name).lines[0].get_ydata()) > 3
+    tissue.var["feature_name"] = tissue.var["feature_name"].replace(symbol, "NegControlProbe_1")
+    control = pl.genes(tissue, "NegControlProbe_1").collections[0].get_facecolors()
+    assert control == pytest.approx(expected, abs=0.15)
 
 
 def test_a_denoised_map_shows_the_denoised_values(tissue):

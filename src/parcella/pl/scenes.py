@@ -28,7 +28,8 @@ class Scene:
     microns_per_unit: float | None
     image: np.ndarray | None
     pixels_per_unit: float
-    y_up: bool = False
+    image_origin: Floats  # where its top left corner lies
+    y_up: bool
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -43,7 +44,7 @@ class Scene:
 
         if self.image is None:
             return None
-        low, high = (corner * self.pixels_per_unit for corner in self.bounds)
+        low, high = (np.array(self.bounds) - self.image_origin) * self.pixels_per_unit
         size = self.image.shape[1::-1]
         start, stop = (
             np.floor(low).clip(0, size).astype(int),
@@ -58,7 +59,8 @@ class Scene:
             pixels = (pixels.clip(0) * (255 / max(pixels.max(), 1))).round().astype(np.uint8)
         small = Image.fromarray(pixels)
         small.thumbnail((longest, longest))
-        return np.asarray(small), start / self.pixels_per_unit, stop / self.pixels_per_unit
+        top_left, bottom_right = self.image_origin + np.array([start, stop]) / self.pixels_per_unit
+        return np.asarray(small), top_left, bottom_right
 
 
 def scenes(stored: Stored, section: str | None = None) -> list[Scene]:
@@ -96,5 +98,6 @@ def _scene(name: str, rows: Ints, points: Floats, entry: Mapping[str, Any]) -> S
         microns_per_unit=microns if microns > 0 else None,
         image=images.get(best),
         pixels_per_unit=float(factors.get(f"tissue_{best}_scalef", 1)),
+        image_origin=np.asarray(factors.get(f"tissue_{best}_origin", (0, 0)), dtype=float),
         y_up=best is None and bool(entry["metadata"].get("y_up")),
     )

@@ -26,7 +26,7 @@ def layers(findings: Findings, panels: Sequence[Panel], rows: Ints) -> Iterator[
     for panel in panels:
         yield from (_layer(panel.heading, measure, rows) for measure in panel.maps())
     turns = zip_longest(*(genes for panel in panels for genes in panel.genes()))
-    known = {*findings.stored.adata.var_names, *findings.stored.gene_names}
+    known = {*findings.stored.adata.var_names.dropna(), *findings.stored.gene_names}
     if wanted := [gene for gene in dict.fromkeys(chain(*turns)) if gene in known]:
         with findings.attempting("Gene maps"):
             yield from _gene_layers(findings, wanted, rows)
