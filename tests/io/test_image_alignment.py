@@ -11,12 +11,14 @@ from PIL import Image
 import parcella
 from parcella import ImageSettings, InputError
 from parcella.adapters.pixels import to_pixels
+from parcella.io.image_alignment import stated_scale
 
 PIXEL = 0.2125
 #: As Xenium Explorer writes it, from the image's pixels to the instrument's: near a quarter turn.
 ALIGNMENT = np.array([[0.05, 4.0, -90.0], [-4.0, 0.05, 1150.0], [0, 0, 1]])
 MATRIX = np.linalg.inv(np.diag([PIXEL, PIXEL, 1]) @ ALIGNMENT)
 CELLS = np.mgrid[10:250:10, 10:200:10].reshape(2, -1).T.astype(float)
+MEAN_COLOUR = ImageSettings(encoder=lambda x: 255 * x.mean((2, 3)), patch_size=0.5, input_size=4)
 
 
 def paint(path, to_microns):
@@ -51,8 +53,7 @@ def write(path, matrix=ALIGNMENT):
 
 def assert_lands(adata):
     """Patches, and the image under a map, show each cell's own position."""
-    settings = ImageSettings(encoder=lambda x: 255 * x.mean((2, 3)), patch_size=0.5, input_size=4)
-    parcella.image_features(adata, settings)
+    parcella.image_features(adata, MEAN_COLOUR)
     np.testing.assert_allclose(adata.obsm["X_image"][:, :2], CELLS, atol=1)
     (entry,) = adata.uns["spatial"].values()
     x, y = (CELLS * entry["scalefactors"]["tissue_hires_scalef"]).astype(int).T
@@ -61,8 +62,6 @@ def assert_lands(adata):
 
 def test_the_direction_and_units_are_those_of_10xs_example(tmp_path):
     """https://kb.10xgenomics.com/hc/en-us/articles/35386990499853: the image's corner."""
-    from parcella.io.image_alignment import stated_scale
-
     a, b, corner = 0.011071028838929093, 1.2895790134339569, (807.9788953065927, 73097.655174759)
     path = write(
         tmp_path / "imagealignment.csv", [[a, b, corner[0]], [-b, a, corner[1]], [0, 0, 1]]
@@ -135,14 +134,24 @@ def test_a_new_alignment_replaces_the_preview_of_the_old(tmp_path, image):
     assert_lands(parcella.read(tmp_path / "b.h5ad", image=image, image_scale=MATRIX))
 
 
-def test_maps_outlines_and_masks_follow_the_matrix(tmp_path, image):
-    adata = parcella.read(section(tmp_path), image=image, image_scale=MATRIX)
+@pytest.mark.parametrize("shift", [(0, 0), (0, -500), (90_000, 0)])
+def test_maps_outlines_and_masks_follow_the_matrix(tmp_path, image, shift):
+    moved = read_h5ad(path := section(tmp_path))
+    moved.obsm["spatial"] = points = CELLS + shift
+    moved.write_h5ad(path)
+    matrix = MATRIX @ np.c_[np.eye(3, 2), [-shift[0], -shift[1], 1]]
+    adata = parcella.read(path, image=image, image_scale=matrix)
+    assert list(*(entry["images"] for entry in adata.uns["spatial"].values())) == (
+        ["shifted"] if any(shift) else ["hires"]
+    )
     is_left = CELLS[:, 0] < 105
 
     axes = Figure().subplots()
     parcella.pl.domains(adata, ax=axes)
     (left, right, bottom, top), shown = axes.images[0].get_extent(), axes.images[0].get_array()
-    x, y = ((CELLS - [left, top]) / [right - left, bottom - top] * shown.shape[1::-1]).astype(int).T
+    x, y = (
+        ((points - [left, top]) / [right - left, bottom - top] * shown.shape[1::-1]).astype(int).T
+    )
     np.testing.assert_allclose(shown[y, x, :2], CELLS, atol=2)
 
     parcella.io.export(adata, tmp_path / "out")
@@ -157,6 +166,10 @@ def test_maps_outlines_and_masks_follow_the_matrix(tmp_path, image):
 
     outlines.write_text(json.dumps(drawn))
     np.testing.assert_array_equal(parcella.biology.polygon_mask(adata, outlines), ~is_left)
+
+    image.unlink()  # the preview takes its place
+    parcella.image_features(adata, MEAN_COLOUR)
+    np.testing.assert_allclose(adata.obsm["X_image"][:, :2], CELLS, atol=2)
 
 
 @pytest.mark.parametrize(

@@ -92,19 +92,21 @@ def encoding_digest(images: list[SectionImage], settings: ImageSettings, seed: i
 
 def _candidates(name: str, entry: Mapping[str, Any]) -> list[tuple[Path | np.ndarray, Floats]]:
     """The file comes first, so that it wins over a copy of it at the same scale."""
-    found: list[tuple[Path | np.ndarray, Any]] = []
+    found: list[tuple[Path | np.ndarray, Floats]] = []
     factors, metadata = entry["scalefactors"], entry["metadata"]
+    what = f"The image scale of section {name!r} in uns['spatial']"
     if given := metadata.get("source_image_path"):
         if Path(given).is_file():
             usual = _scale_by_name(Path(given), factors)
-            found.append((Path(given), metadata.get("source_image_scalef", usual)))
+            found.append((Path(given), as_affine(metadata.get("source_image_scalef", usual), what)))
         else:  # a saved AnnData outlives the paths in it
             logging.getLogger("parcella").warning("The image %s is not there any more.", given)
     for size, image in entry["images"].items():
         if (scale := factors.get(f"tissue_{size}_scalef")) is not None:
-            found.append((image, scale))
-    what = f"The image scale of section {name!r} in uns['spatial']"
-    return [(source, as_affine(scale, what)) for source, scale in found]
+            matrix = as_affine(scale, what)
+            matrix[:, 2] -= matrix[:, :2] @ factors.get(f"tissue_{size}_origin", (0, 0))
+            found.append((image, matrix))
+    return found
 
 
 def _scale_by_name(path: Path, factors: Mapping[str, Any]) -> Any:

@@ -7,22 +7,17 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from PIL import Image
 
 from parcella.adapters.entries import section_entries, stored_entries
-from parcella.adapters.pixels import as_affine, magnification, transformed
+from parcella.adapters.pixels import as_affine, transformed
 from parcella.adapters.schema import READ_INFERRED
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
-from parcella.histology.slides import Pixels, Slide, open_slide
+from parcella.histology.slides import Slide, open_slide
 from parcella.io.files import naming
 from parcella.io.image_alignment import ImageScale, alignment_beside, stated_scale
+from parcella.io.image_preview import add_preview
 
-PREVIEW_SIDE = 2000
-#: The image is read at no more than this side for a preview of the part under the spots.
-LARGEST_OVERVIEW = 3 * PREVIEW_SIDE
-#: Around the spots in a turned preview, as a share of their extent.
-PREVIEW_MARGIN = 0.05
 #: A scale agrees with an alignment file if it moves no spot by more pixels than this.
 AGREEING_PIXELS = 5
 
@@ -37,10 +32,11 @@ def attach_image(adata: AnnData, name: str, path: Path, given: ImageScale | None
     with open_slide(path) as slide, naming(path):
         scale, found = _choose_scale(path, given, entry, points)
         _require_inside(slide, scale, points)
-        # A preview that came with an earlier image or scale gives way; a vendor's stays.
-        if "hires" not in entry["images"] or "source_image_scalef" in metadata:
-            preview, factor = _preview(slide, scale, points)
-            entry["images"]["hires"], entry["scalefactors"]["tissue_hires_scalef"] = preview, factor
+        if "source_image_scalef" in metadata:  # that image's preview goes with it
+            for size in "hires", "shifted":
+                entry["images"].pop(size, None)
+        if "hires" not in entry["images"]:
+            add_preview(entry, slide, scale, points)
     metadata |= {"source_image_path": str(path.resolve()), "source_image_scalef": scale}
     adata.uns["spatial"] = {name: entry}
     if found:
@@ -94,27 +90,3 @@ def _require_inside(slide: Slide, scale: float | Floats, points: Floats) -> None
             "image_scale (--image-scale), give its pixels per unit of the coordinates, a matrix "
             "from the coordinates to its pixels, or the path of Xenium's alignment file."
         )
-
-
-def _preview(slide: Slide, scale: float | Floats, points: Floats) -> tuple[Pixels, float]:
-    """A small picture and its pixels per unit, with the coordinates' axes and origin.
-
-    That is how scanpy and squidpy expect it too.
-    """
-    if isinstance(scale, float):
-        small, shrink = slide.preview(PREVIEW_SIDE)
-        return small, scale * shrink
-    corner = np.maximum(points.max(axis=0) + PREVIEW_MARGIN * np.ptp(points, axis=0), 1e-9)
-    factor = min(PREVIEW_SIDE / corner.max(), magnification(scale))
-    needed = max(slide.width, slide.height) * factor / magnification(scale)
-    overview, shrink = slide.preview(min(int(np.ceil(1.5 * needed)), LARGEST_OVERVIEW))
-    width, height = np.ceil(corner * factor).astype(int).tolist()
-    to_overview = (shrink * scale / [factor, factor, 1]).ravel().tolist()
-    turned = Image.fromarray(overview).transform(
-        (width, height),
-        Image.Transform.AFFINE,
-        to_overview,
-        Image.Resampling.BILINEAR,
-        fillcolor="white",
-    )
-    return np.asarray(turned), float(factor)
