@@ -34,7 +34,8 @@ PLATFORMS = [
 ]
 #: The layouts of one file. A folder gives all of its files of the first kind that it has.
 STEREOSEQ_SUFFIXES = ".gem", ".gef"
-SUFFIXES = [STEREOSEQ_SUFFIXES, (".h5ad",)]
+R_SUFFIXES = ".rds", ".rda", ".rdata"
+SUFFIXES = [STEREOSEQ_SUFFIXES, (".h5ad",), R_SUFFIXES]
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ def whole_section(path: Path, options: Options) -> Found | None:
         )
     if path.is_dir():
         return None
+    if ends_in(path, *R_SUFFIXES):
+        from parcella.io.stores.r_objects import read_object  # rdata is slow to import
+
+        return found(partial(read_object, path, options.table_key))
     if ends_in(path, ".gef"):
         return found(partial(gef.read_gef, path, options.bin_size))
     if gem.is_gem(path):

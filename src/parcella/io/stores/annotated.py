@@ -45,10 +45,14 @@ def read_store(
         adata = _read_zarr(path, table_key, opener) if path.is_dir() else _read_h5ad(path, opener)
     adata.var = with_unique_names(indexed(adata.var))
     # Comparing the names again takes a fifth of the reading time, and anndata warns of repeats.
-    if raised and not adata.obs_names.is_unique:
+    return with_coordinates(path, with_unique_ids(adata) if raised else adata, spatial_key)
+
+
+def with_unique_ids(adata: AnnData) -> AnnData:
+    if not adata.obs_names.is_unique:
         adata.obs[ORIGINAL_ID] = adata.obs_names
         adata.obs_names_make_unique()
-    return with_coordinates(path, adata, spatial_key)
+    return adata
 
 
 def with_coordinates(path: Path, adata: AnnData, spatial_key: str) -> AnnData:
