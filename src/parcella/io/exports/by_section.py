@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from parcella.adapters.stored import Stored
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
+from parcella.io.exports.platform_ids import XENIUM_COLUMNS, visium_barcodes, xenium_ids
 
 
 @dataclass(frozen=True)
 class LabelledSection:
     ids: np.ndarray
-    #: The domains first, then each other number of domains that was tried.
+    #: The columns of obs that Xenium gave.
+    cells: pd.DataFrame
     groupings: pd.DataFrame
     colours: list[str]
     pixels: Floats
@@ -31,20 +34,32 @@ class LabelledSection:
     def labels(self) -> pd.Categorical:
         return self.groupings.iloc[:, 0].array
 
+    @cached_property
+    def barcodes(self) -> np.ndarray | None:
+        """As Loupe Browser knows them, if this is a Visium section."""
+        return self._own_on("Visium", visium_barcodes(self.ids))
+
+    @cached_property
+    def cell_ids(self) -> np.ndarray | None:
+        """As Xenium Explorer knows them, if this is a Xenium section."""
+        return self._own_on("Xenium", xenium_ids(self.ids, self.cells))
+
+    def _own_on(self, platform: str, found: np.ndarray | None) -> np.ndarray | None:
+        is_own = str(self.entry["metadata"].get("platform")).startswith(platform)
+        return self.ids if found is None and is_own else found
+
 
 def labelled_sections(adata: AnnData, key: str) -> dict[str, LabelledSection]:
     stored = Stored(adata, key)
     sections, coordinates = stored.sections, stored.unmoved_coordinates
     colours = stored_colours(stored)
-    ids, groupings = original_ids(adata), pd.DataFrame({key: stored.labels})
-    for number, labels in adata.obsm.get(stored.keys.alternatives, {}).items():
-        groupings[f"{key}_{number}"] = pd.Categorical.from_codes(
-            labels - 1, range(1, labels.max() + 1)
-        )
+    ids, groupings = original_ids(adata), all_levels(stored)
+    cells = adata.obs.filter(list(XENIUM_COLUMNS))
     entries = section_entries(adata, sections.categories)
     return {
         name: LabelledSection(
             ids[rows],
+            cells.iloc[rows],
             groupings.take(rows).reset_index(drop=True),
             colours,
             in_pixels(entries[name], coordinates[rows]),
@@ -70,3 +85,18 @@ def one_section(names: list[str], name: str | None) -> str:
 
 def original_ids(adata: AnnData) -> np.ndarray:
     return np.asarray(adata.obs.get(ORIGINAL_ID, adata.obs_names), dtype=object)
+
+
+def all_levels(stored: Stored) -> pd.DataFrame:
+    """The domains first, then those at each other number that was tried."""
+    levels = pd.DataFrame({stored.key: stored.labels})
+    for number, labels in stored.adata.obsm.get(stored.keys.alternatives, {}).items():
+        categories = range(1, labels.max() + 1)
+        levels[f"{stored.key}_{number}"] = pd.Categorical.from_codes(labels - 1, categories)
+    return levels
+
+
+def confidences(stored: Stored) -> np.ndarray:
+    """NaN for a labelling that Parcella did not make."""
+    adata = stored.adata
+    return np.asarray(adata.obs.get(stored.keys.confidence, np.full(adata.n_obs, np.nan)))

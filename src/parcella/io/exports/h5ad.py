@@ -23,6 +23,17 @@ CHUNK_VALUES = 1 << 16
 def write_h5ad(adata: AnnData, path: str | Path) -> None:
     """Write an `.h5ad` whole or not at all. Counts on disk are copied a block at a time.
 
+    Parameters
+    ----------
+    adata
+        Any AnnData. Its counts may be in memory or streamed from files.
+    path
+        The file to write. A file of that name is replaced only once the new one is complete.
+
+    Returns
+    -------
+    Nothing. `anndata.read_h5ad` and `parcella.read` open the file.
+
     Examples
     --------
     >>> adata = parcella.read("atlas.h5ad", stream=True)

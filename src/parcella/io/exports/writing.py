@@ -20,6 +20,15 @@ FORMULA_START = r"^(\s*[=+\-@])"
 def whole_file(path: str | Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block ends without an error.
 
+    Parameters
+    ----------
+    path
+        The file to write. Its folder is made if it does not exist.
+
+    Returns
+    -------
+    A context manager that gives a temporary path of the same name, in a hidden folder beside it.
+
     Examples
     --------
     >>> with whole_file("result.h5ad") as draft:
@@ -47,6 +56,17 @@ def write_csv(table: pd.DataFrame, path: str | Path) -> None:
     """Write the columns of a table, without its index, as UTF-8 CSV.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers do not.
+
+    Parameters
+    ----------
+    table
+        Any table, such as one of markers. To keep its index, pass `table.reset_index()`.
+    path
+        The file to write. It appears whole or not at all.
+
+    Returns
+    -------
+    Nothing.
 
     Examples
     --------
