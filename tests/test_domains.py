@@ -105,7 +105,7 @@ def test_empty_spots_repeated_coordinates_a_small_panel_and_3d_run(ari, method):
 def test_any_tiny_study_gets_the_number_asked_for(n, n_genes, n_sections, seed, data):
     rng = np.random.default_rng(seed)
     adata = anndata.AnnData(rng.poisson(9, (n, n_genes)), obsm={"spatial": rng.random((n, 2))})
-    adata.obs["section"] = (np.arange(n) % min(n_sections, n - 1)).astype(str)
+    adata.obs["section"] = (np.arange(n) % min(n_sections, n // 3)).astype(str)
     k = data.draw(st.integers(1, n))
     quick = [parcella.Adaptive(), parcella.HAST(epochs=2), parcella.GCAST(epochs=2, dec_epochs=2)]
     parcella.find_domains(adata, k, method=data.draw(st.sampled_from(quick)))

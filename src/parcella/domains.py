@@ -15,7 +15,8 @@ from parcella.core.progress import step
 from parcella.core.study import Study
 from parcella.core.tissue import Tissue
 from parcella.core.workers import connected
-from parcella.integration.joint_space import describe, joint_tissue
+from parcella.integration.joint_space import joint_tissue
+from parcella.integration.statements import describe, on_batches
 from parcella.methods import METHODS, Embedding, Method, settings_for
 from parcella.methods.base import Clusterer
 
@@ -125,7 +126,10 @@ def find_domains(
             random_state=seed,
         )
         description = f"{describe(tissue, settings.features)} {settings.describe()}"
-        record = Record(params=params, evidence=evidence, description=description)
+        inferred = on_batches(tissue, intake.source.batch_key)
+        record = Record(
+            params=params, evidence=evidence, description=description, inferred=inferred
+        )
         results.write(tissue, embedding, labellings, record)
     return intake.adata if copy else None
 

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import parcella
 from parcella.cli import main
+from parcella.datasets import Section, simulate_cohort
 
 
 def run(*arguments):
@@ -179,3 +181,24 @@ def test_real_folders_run_to_domains(shared_data, tmp_path, folder):
     assert list(table["spot"]) == list(parcella.read(shared_data / "formats" / folder).obs_names)
     assert set(table["domain"]) == {"1", "2"}
     assert bool(list(tmp_path.glob("loupe_*.csv"))) == folder.startswith("visium")
+
+
+def test_a_sheets_patients_and_batches_reach_the_tables(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sections = [Section(300), Section(300, missing=["Layer 1"]), Section(300, missing=["Layer 1"])]
+    study = simulate_cohort(sections, n_genes=100, n_domains=3, effect=2)
+    for name, rows in study.obs.groupby("section", observed=True).indices.items():
+        study[rows].copy().write_h5ad(f"{name}.h5ad")
+    Path("sheet.csv").write_text("path,patient,Batch\nS1.h5ad,P,x\nS2.h5ad,Q,x\nS3.h5ad,Q,y\n")
+    assert main(["run", "sheet.csv", "--domains", "3", "--out", "a"]) == 0
+    said = capsys.readouterr().err
+    assert "'Batch' gives 2 batches" in said
+    assert said.count("is private to section S1.") == 1
+    spots = pd.read_csv("a/domains.csv", dtype=str)
+    shares = pd.read_csv("a/group_shares.csv").query("by == 'patient'").set_index("group")
+    expected = pd.crosstab(spots["patient"], spots["domain"], normalize="index")
+    np.testing.assert_allclose(shares[["1", "2", "3"]], expected, atol=1e-5)
+    private = pd.read_csv("a/prevalence.csv").query("by == 'patient' and status == 'private'")
+    assert list(private["present_in"]) == ["P"]
+    assert main(["run", "sheet.csv", "--domains", "3", "--no-integrate", "--out", "b"]) == 0
+    assert "batches" not in parcella.read("b/result.h5ad").uns["domain"]

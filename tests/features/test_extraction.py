@@ -9,7 +9,7 @@ from parcella import Features
 from parcella.core import matrix
 from parcella.core.shards import Shards
 from parcella.datasets import simulate
-from parcella.features import extraction, selection
+from parcella.features import selection, survey
 from parcella.features.reduction import pooled_components, principal_components
 from parcella.features.selection import (
     autocorrelation,
@@ -20,6 +20,7 @@ from parcella.features.selection import (
 from parcella.features.standardise import fit_scaling, moments, standardise, transform
 from parcella.features.views import has_pattern
 from parcella.graphs.neighbours import tissue_graph
+from parcella.integration.correction import reduce_counts
 
 
 def standardised(counts, settings):
@@ -85,14 +86,27 @@ def test_outliers_side_by_side_are_no_pattern(layered):
 def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch):
     adata = simulate(n_spots=800, n_genes=400, effect=1.5)
     counts = Shards([matrix.Matrix.of(sparse.csr_array(adata.X))], [800])
-    sample = extraction.Subsample(np.arange(800), tissue_graph(adata.obsm["spatial"]))
-    whole = extraction.extract(counts, counts.holding([sample]), Features(n_genes=40))
+    samples = counts.holding(
+        [survey.Subsample(np.arange(800), tissue_graph(adata.obsm["spatial"]))]
+    )
+    arguments = counts, samples, np.zeros(800, int), np.ones(1), Features(n_genes=40)
+    whole = reduce_counts(*arguments)
     assert whole.patterned
     assert adata.var["marker_of"].iloc[whole.basis.genes].notna().mean() > 0.75  # of all, 0.24
-    monkeypatch.setattr(extraction, "DENSE_VALUES", 9000)
+    monkeypatch.setattr(survey, "DENSE_VALUES", 9000)
     monkeypatch.setattr(matrix, "BLOCK_SPOTS", 70)
-    in_blocks = extraction.extract(counts, counts.holding([sample]), Features(n_genes=40))
+    in_blocks = reduce_counts(*arguments)
     np.testing.assert_allclose(in_blocks.components.joined(), whole.components.joined(), atol=1e-4)
+
+
+def test_a_corrected_scaling_removes_what_it_is_told_to_and_keeps_the_rest(layered):
+    values, baseline = transform(sparse.csr_array(layered.X), Features())
+    scaling, half = fit_scaling(moments(values, baseline)), np.arange(500) < 250
+    difference = standardise(values, baseline, scaling, None).mean(half)[0]
+    removed = difference * np.random.default_rng(0).random(len(difference), np.float32)
+    left = standardise(values, baseline, scaling.corrected(difference, removed), None).dense()[half]
+    slopes = np.linalg.lstsq(baseline[half, None], left)[0][0]
+    np.testing.assert_allclose(slopes, difference - removed, atol=1e-5)
 
 
 @pytest.mark.parametrize("shift", [0, 1, 3])

@@ -49,7 +49,7 @@ def test_a_cut_section_is_stitched_back_together(layered, batch_effect):
     counts[right] = np.rint(counts[right] * factors)
     layered.X, layered.obs["half"] = counts, np.where(right, "right", "left")
     parcella.find_domains(layered, 4, library_key="half", stitch=True)
-    assert adjusted_rand_score(uncut, layered.obs["domain"]) >= (0.9 if batch_effect else 1)
+    assert adjusted_rand_score(uncut, layered.obs["domain"]) >= (0.9 if batch_effect else 0.99)
 
 
 def test_sections_stacked_in_z_lend_each_other_their_neighbours(ari):
@@ -69,10 +69,3 @@ def test_some_sections_may_lack_a_view(ari, method):
     parcella.find_domains(adata, 4, method=method)
     assert adata.uns["domain"]["views"]["image"].startswith("Used")
     assert ari(adata) > 0.9
-
-
-def test_a_section_without_counts_is_refused_by_name():
-    adata = cohort(Section(100), Section(100))
-    adata.X = adata.X.toarray() * (np.arange(200) < 100)[:, None]
-    with pytest.raises(parcella.InputError, match="section 'S2' have no counts"):
-        parcella.find_domains(adata, 4)

@@ -104,3 +104,61 @@ def test_a_model_and_a_result_stored_in_format_1_still_open(tmp_path):
         assert (model.predict(result, copy=True).obs["domain"] == result.obs["domain"]).mean() > 0.9
     parcella.write_report(result, tmp_path / "report.html")
     assert "Cortex" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("piece", ["Layer 1", "Layer 3", "a corner"])
+def test_a_piece_gets_the_labels_that_it_has_in_the_whole_section(piece):
+    seen, new = seen_and_new()
+    model, points = parcella.fit(seen, 4), new.obsm["spatial"]
+    whole = model.predict(new, copy=True).obs["domain"]
+    corner = (points < np.median(points, axis=0)).all(axis=1)
+    rows = corner if piece == "a corner" else (new.obs["annotation"] == piece).to_numpy()
+    part = model.predict(new[rows], copy=True)
+    assert (part.obs["domain"] == whole[rows]).mean() > 0.9
+    assert "inferred" not in part.uns["domain"]
+
+
+def test_other_sections_in_the_file_and_their_panels_change_no_label(tmp_path):
+    seen, new = seen_and_new()
+    model = parcella.fit(seen, 4)
+    new.write_h5ad(tmp_path / "new.h5ad")
+    seen[:, :150].copy().write_h5ad(tmp_path / "other.h5ad")
+    both = parcella.read([tmp_path / "new.h5ad", tmp_path / "other.h5ad"])
+    for adata in new, both:
+        model.predict(adata)
+    for column in "domain", "domain_confidence":
+        np.testing.assert_array_equal(both.obs[column][:700], new.obs[column])
+
+
+def test_genes_that_the_model_never_saw_change_no_label():
+    seen, new = seen_and_new()
+    model = parcella.fit(seen[:, :150].copy(), 4)
+    wide, narrow = (model.predict(new[:, :n], copy=True).obs["domain"] for n in (200, 150))
+    assert (wide == narrow).all()
+
+
+@pytest.mark.parametrize(("batch_effect", "foreign"), [(0.8, False), (0, True)])
+def test_foreign_tissue_is_called_so_and_a_strong_batch_is_not(caplog, ari, batch_effect, foreign):
+    design = {"n_genes": 200, "n_domains": 4, "effect": 1.5, "batch_effect": batch_effect}
+    seen = simulate_cohort([Section(900)], **design)
+    new = simulate_cohort([Section(900), Section(700)], **design, random_state=int(foreign))[
+        900:
+    ].copy()
+    parcella.fit(seen, 4).predict(new)
+    assert ("unlike any that the model has seen" in caplog.text) == foreign
+    assert new.obs["domain_confidence"].max() == 0 if foreign else ari(new) > 0.85
+
+
+@pytest.mark.parametrize(
+    "command", [["predict", "a/model.parcella"], ["run", "--use-rep", "spatial"]]
+)
+def test_a_run_that_makes_no_model_never_removes_one(
+    layered, tmp_path, monkeypatch, capsys, command
+):
+    monkeypatch.chdir(tmp_path)
+    layered.write_h5ad("in.h5ad")
+    assert main(["run", "in.h5ad", "--domains", "4", "--out", "a"]) == 0
+    before = {file: file.read_bytes() for file in Path("a").iterdir()}
+    assert main([*command, "in.h5ad", "--out", "a"]) == 1
+    assert "choose another output folder" in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in Path("a").iterdir()} == before

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from parcella.adapters import inputs
+from parcella.adapters.basis import calibration_record, store_basis, stored_basis
 from parcella.adapters.intake import Intake
 from parcella.adapters.schema import Keys, Params, Record, plain
 from parcella.adapters.stored import Stored
@@ -20,7 +22,6 @@ from parcella.core.arrays import Floats, Ints, is_identity
 from parcella.core.colours import domain_colours
 from parcella.core.shards import Shards
 from parcella.core.tissue import Frame, Tissue
-from parcella.features.extraction import Basis
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import tissue_graph
 from parcella.methods import Embedding
@@ -56,10 +57,12 @@ class Results:
             views={name: study.views[name] for name in record.used_views},
             basis=stored_basis(stored),
             patterned=bool(record.supported),
+            corrections=_rows(record.batches),
         )
-        training = [] if record.training is None else record.training.to_dict("records")
         embedded = study.points.split(values).placed()
-        return tissue, Embedding(embedded, reconstruction, training, dict(record.view_weights))
+        return tissue, Embedding(
+            embedded, reconstruction, _rows(record.training), dict(record.view_weights)
+        )
 
     def write(
         self,
@@ -90,11 +93,7 @@ class Results:
         if others:
             columns = {str(k): self._on_all(o.labels.astype(np.int16) + 1, 0) for k, o in others}
             adata.obsm[keys.alternatives] = pd.DataFrame(columns, index=adata.obs_names)
-        adata.varm.pop(keys.loadings, None)
-        if tissue.basis:
-            loadings = np.zeros((adata.n_vars, tissue.basis.loadings.shape[1]), np.float32)
-            loadings[tissue.basis.genes] = tissue.basis.loadings
-            adata.varm[keys.loadings] = loadings
+        store_basis(adata, keys, tissue.basis)
         colours = self.colours or domain_colours(study.points.joined(), main.labels, frames.codes)
         adata.uns[keys.colours] = list(colours)
         adata.uns[keys.labels] = plain(self._completed(record, n_domains, tissue, embedding))
@@ -116,6 +115,8 @@ class Results:
             used_views=list(tissue.views),
             view_weights=embedding.view_weights,
             training=pd.DataFrame(embedding.training) if embedding.training else None,
+            batches=pd.DataFrame(tissue.corrections) if tissue.corrections else None,
+            calibration=calibration_record(tissue.basis),
             fingerprint=self._fingerprint(),
         )
 
@@ -127,7 +128,11 @@ class Results:
         made_from = [version("parcella"), self.intake.study.digest, plain(self.recipe)]
         digest = hashlib.sha256(repr(made_from).encode())
         matrices = map(adata.obsm.get, (keys.embedding, keys.features, keys.reconstruction))
-        for stored in *matrices, adata.obs.get(keys.scale), adata.varm.get(keys.loadings):
+        for stored in (
+            *matrices,
+            adata.obs.get(keys.scale),
+            *map(adata.varm.get, (keys.loadings, keys.scaling)),
+        ):
             digest.update(b"" if stored is None else np.ascontiguousarray(stored).data)
         return digest.hexdigest()
 
@@ -140,12 +145,8 @@ class Results:
         return result
 
 
-def stored_basis(stored: Stored) -> Basis | None:
-    """The genes and loadings that a run used, if it began from counts."""
-    if (loadings := stored.adata.varm.get(stored.keys.loadings)) is None:
-        return None
-    genes = np.flatnonzero(loadings.any(axis=1))
-    return Basis(genes, np.asarray(loadings[genes]))
+def _rows(table: pd.DataFrame | None) -> list[dict[str, Any]]:
+    return [] if table is None else table.to_dict("records")
 
 
 def stored_frames(

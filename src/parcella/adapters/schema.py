@@ -41,13 +41,13 @@ class Keys:
     reconstruction: str  # obsm
     alternatives: str  # obsm
     loadings: str  # varm
+    scaling: str  # varm
     colours: str  # uns
 
     @classmethod
     def of(cls, key: str) -> Self:
-        parts = "confidence", "scale", "features", "reconstruction", "alternatives", "loadings"
-        named = {part: f"{key}_{part}" for part in parts}
-        return cls(labels=key, embedding=f"X_{key}", colours=f"{key}_colors", **named)
+        named = {each.name: f"{key}_{each.name}" for each in fields(cls)}
+        return cls(**named | {"labels": key, "embedding": f"X_{key}", "colours": f"{key}_colors"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +94,10 @@ class Record:
     evidence: pd.DataFrame | None = None
     #: For each batch, how much was corrected.
     batches: pd.DataFrame | None = None
+    #: Only in results of format 1, where sections were corrected unless this is true.
+    one_slide: bool | None = None
+    #: What a model needs beside `Keys.scaling`: the `strength`, `centre` and `scales`.
+    calibration: Mapping[str, Any] = field(default_factory=dict)
     #: Why each further view was used or not.
     views: Mapping[str, str] = field(default_factory=dict)
     used_views: Sequence[str] = ()

@@ -45,7 +45,6 @@ def run(
     seed: o.Seed = 0,
     clusterer: o.Clusterer = None,
     no_refine: o.NoRefine = False,
-    stitch: o.Stitch = False,
     views: o.Views = None,
     device: o.Device = None,
     scheduler: o.Scheduler = None,
@@ -55,10 +54,16 @@ def run(
     spatial_key: o.SpatialKey = "spatial",
     microns_per_unit: o.Microns = None,
     layer: o.Layer = None,
+    values: o.Values = None,
+    absent_genes: o.AbsentGenes = None,
     use_rep: o.UseRep = None,
     library_key: o.LibraryKey = None,
     mask: o.Mask = None,
     exclude: o.Exclude = None,
+    batch_key: o.BatchKey = None,
+    no_integrate: o.NoIntegrate = False,
+    stitch: o.Stitch = False,
+    by: o.By = None,
     image: o.Image = None,
     image_scale: o.ImageScale = None,
     use_image: o.UseImage = None,
@@ -73,12 +78,18 @@ def run(
     condition: o.Condition = None,
     replicate: o.Replicate = None,
     reference: o.Reference = None,
+    covariates: o.Covariates = None,
+    paired: o.Paired = None,
 ) -> None:
     """Find the domains of one section or several, and write tables, exports and a report."""
     for wrong, message in (
         (gene_sets and organism, "give --gene-sets or --organism, not both."),
         (bool(condition) != bool(replicate), "--condition and --replicate go together."),
         (reference and not condition, "--reference needs --condition."),
+        (
+            (covariates or paired is not None) and not condition,
+            "--covariate and --paired need --condition.",
+        ),
     ):
         if wrong:
             raise typer.BadParameter(message)
@@ -88,10 +99,13 @@ def run(
         "clusterer": clusterer,
         "refine": False if no_refine else None,
         "stitch": stitch,
+        "batch_key": batch_key,
+        "integrate": False if no_integrate else None,
         "views": views,
         "device": device,
         "client": scheduler,
         "layer": layer,
+        "values": values,
         "use_rep": use_rep,
         "library_key": library_key,
         "image": True if use_image is None and (encoder or tune) else use_image,
@@ -112,6 +126,9 @@ def run(
         condition=condition,
         replicate=replicate,
         reference=reference,
+        covariates=covariates or (),
+        paired=paired,
+        by=by or (),
     )
 
     reading = {
@@ -119,6 +136,8 @@ def run(
         "table_key": table_key,
         "spatial_key": spatial_key,
         "microns_per_unit": microns_per_unit,
+        "values": values,
+        "absent_genes": absent_genes,
     }
     _read_and_execute(inputs, out, plan, bin_size, image=image, image_scale=image_scale, **reading)
 
@@ -134,6 +153,8 @@ def predict(
     spatial_key: o.SpatialKey = "spatial",
     microns_per_unit: o.Microns = None,
     layer: o.Layer = None,
+    values: o.Values = None,
+    absent_genes: o.AbsentGenes = None,
     library_key: o.LibraryKey = None,
     mask: o.Mask = None,
     truth: o.Truth = None,
@@ -141,13 +162,15 @@ def predict(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Label new sections with the domains of a saved model, and write the same files."""
-    finding = {"layer": layer, "library_key": library_key, "client": scheduler}
+    finding = {"layer": layer, "values": values, "library_key": library_key, "client": scheduler}
     plan = Plan(model=model, finding=finding, mask=mask, truth=truth, gene_sets=gene_sets or None)
     reading = {
         "coordinates": coordinates,
         "table_key": table_key,
         "spatial_key": spatial_key,
         "microns_per_unit": microns_per_unit,
+        "values": values,
+        "absent_genes": absent_genes,
     }
     _read_and_execute(inputs, out, plan, bin_size, **reading)
 

@@ -22,6 +22,7 @@ log = logging.getLogger("parcella")
 TABLES = (
     *("scores", "summary", "markers", "spatial_genes", "domain_spatial_genes", "terms"),
     *("quality", "shares", "composition", "boundary_genes", "comparison", "share_comparison"),
+    *("group_shares", "prevalence"),
 )
 
 
@@ -68,6 +69,8 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
             tables["quality"] = biology.domain_quality(adata, quality=result.spot_quality)
     if len(Stored(adata).sections.categories) > 1:
         tables["shares"] = biology.shares(adata)
+    with result.part("Shared and private domains"):
+        _by_group(adata, plan, result)
     if plan.cell_types:
         with result.part("Cell types"):
             tables["composition"] = biology.composition(adata, plan.cell_types)
@@ -80,6 +83,8 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
             "condition": plan.condition,
             "replicate": plan.replicate,
             "reference": plan.reference,
+            "covariates": plan.covariates or None,
+            "paired": plan.paired,
         }
         with result.part("Comparison of conditions"):
             tables["share_comparison"] = biology.compare_shares(adata, **design)
@@ -87,3 +92,18 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
             for domain, reason in tables["comparison"].attrs["skipped"].items():
                 result.note(f"Domain {domain} was not compared: {reason}")
     return result
+
+
+def _by_group(adata: AnnData, plan: Plan, result: Explanation) -> None:
+    """The domains' shares and prevalence among the sections, and by each column of `plan.by`."""
+    shares = {by: biology.shares(adata, by).rename_axis(None) for by in plan.by}
+    if shares:
+        result.tables["group_shares"] = pd.concat(shares, names=["by", "group"]).reset_index()
+    levels = [None] * ("shares" in result.tables) + list(plan.by)
+    found = [biology.prevalence(adata, by) for by in levels]
+    for table in found:
+        table.insert(0, "by", table.attrs["by"])
+    if found:
+        result.tables["prevalence"] = pd.concat(found)
+        for row in found[0].query("status == 'private'").itertuples():
+            log.info("Domain %s is private to %s %s.", row.domain, row.by, row.present_in)

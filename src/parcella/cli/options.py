@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 READING, FINDING, IMAGE, STUDY = "Reading", "Finding domains", "Image", "Explaining and comparing"
+COHORT = "Several sections"
 
 
 def _option(name: str, metavar: str | None, text: str, panel: str | None, **more: Any) -> Any:
@@ -28,12 +29,12 @@ def section_and_file(text: str) -> tuple[str | None, Path]:
 
 # fmt: off
 Inputs = Annotated[list[Path], typer.Argument(
-    metavar="INPUT", help="Vendor folders, .h5ad, .zarr, GEM files, tables or a sample sheet.")]
+    metavar="INPUT", help="Vendor folders, .h5ad, .zarr, .rds, tables or a sample sheet.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="The model.parcella of a run.")]
 Out = Annotated[Path, _option("--out", "DIR", "The folder for the results.", None)]
 
 Coordinates = Annotated[Path | None, _option(
-    "--coordinates", "FILE", "The table of coordinates for a table of counts.", READING)]
+    "--coordinates", "FILE", "The coordinates for a table, or a folder, of counts.", READING)]
 Bin = Annotated[str | None, _option(
     "--bin", "N|cells", "Visium HD: µm (8). Stereo-seq: points (50). Or segmented cells.", READING)]
 TableKey = Annotated[str | None, _option(
@@ -44,6 +45,10 @@ Microns = Annotated[float | None, _option(
     "--microns-per-unit", "X", "The scale of the coordinates, if the file lacks it.", READING)]
 Layer = Annotated[str | None, _option(
     "--layer", "NAME", "The layer that holds the counts.", READING)]
+Values = Annotated[str | None, _option(
+    "--values", "KIND", "counts, log, log2, log10 or scaled, if not as inferred.", READING)]
+AbsentGenes = Annotated[Literal["zero", "missing"] | None, _option(
+    "--absent-genes", None, "Genes that a file omits were undetected, or not measured.", READING)]
 UseRep = Annotated[str | None, _option(
     "--use-rep", "KEY", "An obsm key to use in place of the counts.", READING)]
 LibraryKey = Annotated[str | None, _option(
@@ -62,8 +67,6 @@ Seed = Annotated[int, _option("--seed", "N", "The random seed.", FINDING, min=0,
 Clusterer = Annotated[str | None, _option(
     "--clusterer", "NAME", "consensus, mixture, kmeans, kmedoids, louvain or leiden.", FINDING)]
 NoRefine = Annotated[bool, _option("--no-refine", None, "Leave the borders as clustered.", FINDING)]
-Stitch = Annotated[bool, _option(
-    "--stitch", None, "The sections lie in one frame: join them across their seams.", FINDING)]
 Views = Annotated[list[str] | None, _option(
     "--view", "KEY", "An obsm key to use as a further view. May be repeated.", FINDING)]
 Device = Annotated[str | None, _option(
@@ -71,9 +74,19 @@ Device = Annotated[str | None, _option(
 Scheduler = Annotated[str | None, _option(
     "--scheduler", "ADDRESS", "A Dask scheduler, whose workers take the sections.", FINDING)]
 
+BatchKey = Annotated[str | None, _option(
+    "--batch-key", "COLUMN", "Says which sections share a batch. Else each is its own.", COHORT)]
+NoIntegrate = Annotated[bool, _option(
+    "--no-integrate", None, "Remove no difference between batches.", COHORT)]
+Stitch = Annotated[bool, _option(
+    "--stitch", None, "The sections lie in one frame: join them across their seams.", COHORT)]
+By = Annotated[list[str] | None, _option(
+    "--by", "COLUMN", "Give shares by this column, not by the sheet's. May be repeated.", COHORT)]
+
 Image = Annotated[Path | None, _option("--image", "FILE", "The histology image.", IMAGE)]
-ImageScale = Annotated[float | None, _option(
-    "--image-scale", "X", "Its pixels per unit of the coordinates (1).", IMAGE)]
+ImageScale = Annotated[str | None, _option(
+    "--image-scale", "X|FILE",
+    "Its pixels per unit of the coordinates (1), or a matrix such as *_imagealignment.csv.", IMAGE)]
 UseImage = Annotated[bool | None, _option(
     "--use-image/--no-image", None, "Overrule the method's own choice.", IMAGE)]
 Encoder = Annotated[str | None, _option(
@@ -85,7 +98,7 @@ Truth = Annotated[str | None, _option(
 Curation = Annotated[Path | None, _option(
     "--curation", "FILE", "CSV of action,domain,value: rename, merge or split.", STUDY)]
 GeneSets = Annotated[list[Path] | None, _option(
-    "--gene-sets", "FILE", "A GMT file for enrichment. May be repeated.", STUDY)]
+    "--gene-sets", "FILE", "A GMT file, or a folder of them. May be repeated.", STUDY)]
 Organism = Annotated[Literal["human", "mouse", "zebrafish"] | None, _option(
     "--organism", None, "Use Gene Ontology, downloaded once.", STUDY, case_sensitive=False)]
 CellTypes = Annotated[str | None, _option(
@@ -98,6 +111,10 @@ Replicate = Annotated[str | None, _option(
     "--replicate", "COLUMN", "The column of replicates, such as donor or section.", STUDY)]
 Reference = Annotated[str | None, _option(
     "--reference", "VALUE", "The condition that the others are compared with.", STUDY)]
+Covariates = Annotated[list[str] | None, _option(
+    "--covariate", "COLUMN", "Allow for this column, such as batch. May be repeated.", STUDY)]
+Paired = Annotated[bool | None, _option(
+    "--paired/--no-paired", None, "Whether a replicate in two conditions is a pair.", STUDY)]
 
 Tissue = Annotated[Literal["layers", "tumour"], _option("--tissue", None, "What to draw.", None)]
 Spots = Annotated[int, _option("--spots", "N", "How many spots.", None, min=100, max=10_000_000)]

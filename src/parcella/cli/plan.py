@@ -28,3 +28,7 @@ class Plan:
     condition: str | None = None
     replicate: str | None = None
     reference: str | None = None
+    covariates: Sequence[str] = ()
+    paired: bool | None = None
+    #: The columns that group the sections, such as the patient.
+    by: Sequence[str] = ()

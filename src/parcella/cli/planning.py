@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from parcella import biology
 from parcella.adapters import inputs
-from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
+from parcella.adapters.schema import GIVEN_KEY, MASK_KEY, SHEET_COLUMNS
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.io.tables.text import key
@@ -35,7 +35,7 @@ def checked_plan(adata: AnnData, plan: Plan) -> Plan:
     """The plan with its columns spelled as the data spells them, and its mask put in `obs`."""
     gene_set_files = plan.gene_sets if isinstance(plan.gene_sets, list) else []
     for path in plan.curation, *gene_set_files, *(path for _, path in plan.exclude):
-        if path is not None and not Path(path).is_file():
+        if path is not None and not Path(path).exists():
             raise InputError(f"{path}: no such file.")
     columns = {"truth": plan.truth, "condition": plan.condition, "replicate": plan.replicate}
     if plan.cell_types not in adata.obsm:
@@ -45,6 +45,14 @@ def checked_plan(adata: AnnData, plan: Plan) -> Plan:
     for option in [option for option, name in spelled.items() if name == "domain"]:
         adata.obs[GIVEN_KEY], spelled[option] = adata.obs["domain"], GIVEN_KEY
     plan = replace(plan, **spelled)  # type: ignore[arg-type]
+    by = plan.by or [name for name in adata.uns.get(SHEET_COLUMNS, ()) if name in adata.obs]
+    if batch_key := plan.finding.get("batch_key"):
+        plan = replace(plan, finding=plan.finding | {"batch_key": _spelled(adata, batch_key)})
+    plan = replace(
+        plan,
+        by=list(dict.fromkeys(_spelled(adata, name) for name in by)),
+        covariates=[_spelled(adata, name) for name in plan.covariates],
+    )
     if plan.mask is None and not plan.exclude:
         return plan
     keep = np.ones(adata.n_obs, dtype=bool) if plan.mask is None else _flags(adata, plan.mask)

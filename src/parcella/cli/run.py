@@ -12,21 +12,20 @@ from parcella.adapters.stored import Stored
 from parcella.cli.explanation import TABLES, Explanation, explain
 from parcella.cli.plan import Plan
 from parcella.cli.planning import checked_plan, method_settings
+from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.graphs.surroundings import keeping_surroundings
 from parcella.io import domain_table, export, write_csv, write_h5ad
 from parcella.io.exports.folder import output_folder
 from parcella.io.exports.writing import writing_to
 from parcella.io.files import naming
+from parcella.report.panel import reported
 
+MODEL = "model.parcella"
 OUTPUTS = (
-    *("domains.csv", "domains.png", "result.h5ad", "report.html", "model.parcella"),
+    *("domains.csv", "domains.png", "result.h5ad", "report.html", "shares.png", MODEL),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
-)
-REPORTED = (
-    *("markers", "terms", "spatial_genes", "scores"),
-    *("composition", "comparison", "share_comparison"),
 )
 
 
@@ -36,6 +35,8 @@ def run(
     """`source` names the input in errors. `out` changes only if everything succeeds."""
     method = method_settings(plan)
     model = None if plan.model is None else parcella.load(plan.model)
+    if model is not None or "use_rep" in plan.finding:
+        _spare_model(out)
     with output_folder(out, OUTPUTS) as folder, keeping_surroundings():
         adata = load()
         with naming(source):
@@ -50,12 +51,22 @@ def run(
         with writing_to(out):
             if model is None:
                 with explanation.part("Model"):
-                    parcella.Model.from_result(adata).save(folder / "model.parcella")
-            _write(adata, explanation, folder)
+                    parcella.Model.from_result(adata).save(folder / MODEL)
+            if not (folder / MODEL).exists():
+                _spare_model(out)
+            _write(adata, explanation, plan, folder)
     return adata, explanation
 
 
-def _write(adata: AnnData, explanation: Explanation, folder: Path) -> None:
+def _spare_model(out: Path) -> None:
+    if (out / MODEL).exists():
+        raise InputError(
+            f"{out} holds a model and the result that it came from. This run makes no model and "
+            "would remove them: choose another output folder."
+        )
+
+
+def _write(adata: AnnData, explanation: Explanation, plan: Plan, folder: Path) -> None:
     with step("Tables and exports"):
         write_csv(domain_table(adata), folder / "domains.csv")
         for name, table in explanation.tables.items():
@@ -64,17 +75,22 @@ def _write(adata: AnnData, explanation: Explanation, folder: Path) -> None:
             write_csv(rows, folder / f"{name}.csv")
         export(adata, folder)
     with step("Picture"):
-        figure = np.ravel(parcella.pl.domains(adata))[0].figure
-        figure.savefig(folder / "domains.png", dpi=150)
-        pyplot.close(figure)
+        pictures = {"domains.png": parcella.pl.domains(adata)}
+        if "shares" in explanation.tables:
+            pictures["shares.png"] = parcella.pl.shares(adata)
+        for name, axes in pictures.items():
+            figure = np.ravel(axes)[0].figure
+            figure.savefig(folder / name, dpi=150)
+            pyplot.close(figure)
     with step("Report"):
         sections = Stored(adata).sections.categories
         parcella.write_report(
             adata,
             folder / "report.html",
             title=sections[0] if len(sections) == 1 else f"{len(sections)} sections",
-            quality=explanation.spot_quality,
+            by=plan.by,
             notes=explanation.notes,
-            **{name: table for name, table in explanation.tables.items() if name in REPORTED},
+            # The report takes the quality of each spot, where quality.csv has that of each domain.
+            **reported(explanation.tables | {"quality": explanation.spot_quality}),
         )
     write_h5ad(adata, folder / "result.h5ad")

@@ -28,3 +28,12 @@ def is_identity(rows: Ints, n: int) -> bool:
 def sample_rows(n: int, size: int, rng: np.random.Generator) -> Ints:
     """All n rows if they are few enough, else `size` of them at random; in order."""
     return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))
+
+
+def weighted_means(rows: Floats, weights: Floats, groups: Ints, k: int) -> tuple[Floats, Floats]:
+    """The weighted mean of the rows in each of k groups, and each group's weight."""
+    totals = np.bincount(groups, weights, k).astype(np.float64)
+    shares = (weights / np.maximum(totals, 1e-30)[groups]).astype(rows.dtype)
+    return sparse.csc_array(
+        (shares, groups, np.arange(len(rows) + 1)), (k, len(rows))
+    ) @ rows, totals

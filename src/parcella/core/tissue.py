@@ -1,9 +1,9 @@
 """What a method is given: the spots' features and places."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from parcella.core.arrays import Floats
 from parcella.core.shards import Shards
@@ -41,8 +41,8 @@ class Tissue:
     views: Mapping[str, Floats]
     basis: "Basis | None"
     patterned: bool
-    #: The sections were taken for parts of one slide, and so were not corrected.
-    one_slide: bool = False
+    #: For each of several batches: its name, its spots, and how much was removed and kept.
+    corrections: Sequence[Mapping[str, Any]] = ()
 
     @cached_property
     def features(self) -> Floats:

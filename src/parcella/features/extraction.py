@@ -1,31 +1,21 @@
 """From the counts of one or more sections to principal components, a block of spots at a time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from parcella.core.arrays import Floats, Ints, Sparse, blocks, sample_rows
+from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
-from parcella.core.shards import Shards
-from parcella.core.sparse_rows import row_totals, scale_rows
-from parcella.core.threads import threaded
+from parcella.core.sparse_rows import row_totals
 from parcella.features import selection
-from parcella.features.normalisation import usual_total
 from parcella.features.reduction import principal_axes
 from parcella.features.settings import Features
-from parcella.features.standardise import (
-    Expression,
-    Scaling,
-    fit_scaling,
-    moments,
-    standardise,
-    transform,
-)
+from parcella.features.signal import Strength
+from parcella.features.standardise import Scaling, standardise, transform
+from parcella.features.survey import Survey
 
-DENSE_VALUES = 1 << 20
-AXIS_SPOTS = 30_000
 # Of the genes that count as spatial, this share may be so by chance. Chosen for a chance pattern,
 # such genes would draw domains in the shallowest part of a section.
 FALSE_GENE_RATE = 0.15
@@ -33,11 +23,17 @@ FEWEST_GENES = 200
 
 
 @dataclass(frozen=True)
-class Subsample:
-    """A whole frame or compact pieces of it, and the graph among those spots."""
+class Calibration:
+    """What puts the counts of a new section on the same footing as those of a study."""
 
-    rows: Ints
-    graph: Sparse
+    #: For every gene: its scaling, and its share of all counts.
+    scaling: Scaling
+    shares: Floats
+    strength: Strength | None
+    #: The mean that was taken from the features.
+    centre: Floats
+    #: A row for each platform: its depth, the packing of its spots, and its steps of diffusion.
+    scales: Floats
 
 
 @dataclass(frozen=True)
@@ -46,104 +42,57 @@ class Basis:
 
     genes: Ints
     loadings: Floats
+    #: Results of format 1 have none.
+    calibration: Calibration | None = None
+
+    def among(self, known: Ints) -> "Basis":
+        """For data that has only the `known` genes, which are in order and include the chosen."""
+        own = self.calibration
+        own = own and replace(own, scaling=own.scaling[known], shares=own.shares[known])
+        return Basis(known.searchsorted(self.genes), self.loadings, own)
 
 
-@dataclass(frozen=True)
-class _Summary:
-    scaling: Scaling
-    detected: Ints
-    spatial: Floats
-    score: Floats
-    spots: Expression
+def fit_basis(survey: Survey, removed: Floats, settings: Features) -> tuple[Basis, Scaling]:
+    """The basis once `removed` is taken from each batch, and each batch's scaling of its genes."""
+    spatial = settings.selection == "spatial"
+    genes = _choose(
+        survey.score + survey.between(removed) if spatial else survey.score, survey, settings
+    )
+    scalings = survey.scaling[genes].corrected(survey.differences[:, genes], removed[:, genes])
+    spots = [
+        standardise(part.values[:, genes], part.baseline, scalings[part.batch], settings.clip)
+        for part in survey.parts
+    ]
+    stacked = np.vstack([each.dense() for each in spots]) if spots[1:] else spots[0].dense()
+    return Basis(genes, principal_axes(stacked, settings.n_components)), scalings
 
 
-@dataclass(frozen=True)
-class Reduced:
-    """`depths` are the spots' total counts, and `patterned` says if any gene is spatial."""
-
-    components: Shards[Floats]
-    depths: Shards[Floats] | None
-    basis: Basis | None
-    patterned: bool
-
-
-def extract(
-    counts: Shards[Matrix],
-    samples: Shards[Subsample],
-    settings: Features,
-    basis: Basis | None = None,
-    *,
-    together: bool = False,
-) -> Reduced:
-    """Genes are standardised within each frame, or `together`. A basis is fitted unless given."""
-    sizes = np.array(samples.map(lambda sample: len(sample.rows)).gather())
-    shared = fit_scaling(counts.map(_moments, samples, settings).total()) if together else None
-    summaries = counts.map(_summarise, samples, settings, shared, AXIS_SPOTS / sizes.sum()).gather()
-    weights = np.sqrt(sizes / sizes.sum())  # Stouffer's: the pooled score is again standard normal
-    if basis is None:
-        genes = _choose(weights @ [summary.score for summary in summaries], summaries, settings)
-        spots = [summary.spots.genes(genes).dense() for summary in summaries]
-        stacked = spots[0] if len(spots) == 1 else np.vstack(spots)
-        basis = Basis(genes, principal_axes(stacked, settings.n_components))
-    scalings = counts.holding([summary.scaling for summary in summaries])
-    both = counts.map(_project, scalings, basis, settings)
-    patterned = selection.beyond_chance(weights @ [summary.spatial for summary in summaries])
-    return Reduced(both.map(lambda x: x[:, 1:]), both.map(lambda x: x[:, 0]), basis, patterned)
-
-
-def _project(counts: Matrix, scaling: Scaling, basis: Basis, settings: Features) -> Floats:
-    """Each spot's depth, and then its components."""
-    chosen = Scaling(scaling.centre[basis.genes], scaling.inverse_sd[basis.genes])
+def project(
+    counts: Matrix, batches: Ints, scalings: Scaling, basis: Basis, settings: Features
+) -> tuple[Floats, Floats]:
+    """Each spot's components, by the scaling of its batch, and its depth."""
     every_gene = len(basis.genes) == counts.n_genes
 
-    def project(block: Sparse) -> Floats:
+    def of_block(scaling: Scaling, block: Sparse) -> Floats:
         values, baseline = transform(block, settings)
         values = values if every_gene else values[:, basis.genes]
-        components = standardise(values, baseline, chosen, settings.clip).project(basis.loadings)
+        components = standardise(values, baseline, scaling, settings.clip).project(basis.loadings)
         return np.column_stack([row_totals(block), components]).astype(np.float32, copy=False)
 
-    return counts.by_spot(project)
+    both = np.empty((len(counts), 1 + basis.loadings.shape[1]), np.float32)
+    for batch in np.flatnonzero(np.bincount(batches)):
+        rows = np.flatnonzero(batches == batch)
+        start = 0
+        for block in counts[rows].map(partial(of_block, scalings[batch])):
+            both[rows[start : (start := start + len(block))]] = block
+    return both[:, 1:], both[:, 0]
 
 
-def _moments(counts: Matrix, sample: Subsample, settings: Features) -> Floats:
-    return moments(*transform(counts[sample.rows].read(), settings))
-
-
-def _summarise(
-    counts: Matrix, sample: Subsample, settings: Features, scaling: Scaling | None, share: float
-) -> _Summary:
-    seen = counts[sample.rows].read()
-    values, baseline = transform(seen, settings)
-    scaling = scaling or fit_scaling(moments(values, baseline))
-    expression = standardise(values, baseline, scaling, settings.clip)
-    detected = np.bincount(seen.indices, minlength=seen.shape[1])
-    spatial = _autocorrelation(expression, sample.graph)
-    score = spatial if settings.selection == "spatial" else selection.standardised_variance(seen)
-    if share < 1:
-        kept = sample_rows(len(baseline), int(share * len(baseline)) + 1, np.random.default_rng(0))
-        expression = Expression(expression.values[kept], baseline[kept], expression.centre)
-    return _Summary(scaling, detected, spatial, score, expression)
-
-
-def _autocorrelation(expression: Expression, graph: Sparse) -> Floats:
-    """Shallow spots are weighted down to the noise of the others, as the score assumes."""
-    values, baseline = expression.values, expression.baseline
-    weights = np.minimum(baseline / usual_total(baseline), 1)
-    by_gene = Expression(scale_rows(values, weights).tocsc(), baseline * weights, expression.centre)
-    edges, (n_spots, n_genes) = selection.edges_once(graph), values.shape
-    scores = threaded(
-        lambda genes: selection.autocorrelation(by_gene.genes(genes).dense(), edges),
-        blocks(n_genes, max(1, DENSE_VALUES // n_spots)),
-    )
-    return np.concatenate(scores)
-
-
-def _choose(scores: Floats, summaries: Sequence[_Summary], settings: Features) -> Ints:
-    varying = np.any([summary.scaling.inverse_sd > 0 for summary in summaries], axis=0)
+def _choose(scores: Floats, survey: Survey, settings: Features) -> Ints:
+    varying = survey.scaling.inverse_sd > 0
     if not varying.any():
         raise InputError("No gene varies between spots once their depth is allowed for.")
-    detected = np.sum([summary.detected for summary in summaries], axis=0)
-    usable = np.flatnonzero(varying & (detected >= settings.min_spots))
+    usable = np.flatnonzero(varying & (survey.detected >= settings.min_spots))
     usable = usable if len(usable) > 1 else np.flatnonzero(varying)  # too few spots to ask that
     number = settings.n_genes
     if settings.selection == "spatial":

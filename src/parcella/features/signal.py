@@ -1,12 +1,15 @@
 """Which components carry a spatial signal, and how strongly each spot shows it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from parcella.core.arrays import Floats
 from parcella.core.shards import Shards
-from parcella.features.extraction import Subsample
-from parcella.features.reduction import l2_normalise, row_lengths
+from parcella.features.reduction import l2_normalise
+from parcella.features.settings import Features
 from parcella.features.standardise import DEPTH_POWER
+from parcella.features.survey import Subsample
 
 KEPT_SIGNAL = 0.98
 FEWEST_COMPONENTS = 20
@@ -25,15 +28,30 @@ def _neighbour_covariance(components: Floats, sample: Subsample) -> Floats:
     return np.einsum("ij,ij->j", directions, sample.graph @ directions)
 
 
-def signal_strength(components: Floats, depths: Floats) -> Floats:
+@dataclass(frozen=True)
+class Strength:
     """The share of a spot's direction that its depth lets through, relative to the mean.
 
     The squared length of Poisson-scaled residuals is noise + depth × signal. A shallow spot's
     direction is mostly noise, so its neighbourhood averages to less than the same tissue
     sequenced deeply.
     """
-    design = np.column_stack([depths / max(depths.mean(), 1e-12), np.ones(len(depths))])
-    squares = row_lengths(components) ** 2 * design[:, 0] ** (2 * DEPTH_POWER - 1)
-    signal, noise = np.maximum(np.linalg.lstsq(design, squares)[0], 1e-9)
-    strength = np.sqrt(design[:, 0] / (signal * design[:, 0] + noise))
-    return (strength / max(strength.mean(), 1e-12)).astype(np.float32)
+
+    signal: float
+    noise: float
+
+    @classmethod
+    def fit(cls, lengths: Floats, depths: Floats, settings: Features) -> "Strength | None":
+        """From the lengths of the spots' components, if those are balanced residuals."""
+        if not (settings.balanced and settings.transform == "residuals"):
+            return None
+        usual = max(float(depths.mean()), 1e-12)
+        design = np.column_stack([depths / usual, np.ones(len(depths))])
+        squares = lengths**2 * design[:, 0] ** (2 * DEPTH_POWER - 1)
+        signal, noise = np.maximum(np.linalg.lstsq(design, squares)[0], 1e-9).tolist()
+        mean = max(float(cls(signal, noise * usual).at(depths).mean()), 1e-12)
+        return cls(signal * mean**2, noise * usual * mean**2)
+
+    def at(self, depths: Floats) -> Floats:
+        depths = depths.astype(np.float64)
+        return np.sqrt(depths / (self.signal * depths + self.noise)).astype(np.float32)

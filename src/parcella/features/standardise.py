@@ -1,10 +1,11 @@
 """Standardised expression, kept sparse: a sparse matrix less an outer product."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.sparse_rows import row_totals, scale_rows, with_values
 from parcella.features.normalisation import log_normalise, normalise
 from parcella.features.settings import Features
@@ -12,6 +13,8 @@ from parcella.features.settings import Features
 # The spread of a count grows as this power of the depth: ½ under Poisson sampling alone, 1 under
 # biological variation alone.
 DEPTH_POWER = 0.75
+# No gene is rescaled for a larger batch effect than this fold.
+LARGEST_FOLD = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Expression:
     def project(self, loadings: Floats) -> Floats:
         return self.values @ loadings - np.outer(self.baseline, self.centre @ loadings)
 
+    def mean(self, rows: Mask | bool = True) -> tuple[Floats, float]:
+        """Each gene's mean over the rows per unit of baseline, and the weight of that mean."""
+        weights = self.baseline * rows
+        weight = max(float(weights @ weights), 1e-30)
+        return weights @ self.values / np.float32(weight) - self.centre * weights.any(), weight
+
     def genes(self, columns: Ints | slice) -> "Expression":
         return Expression(self.values[:, columns], self.baseline, self.centre[columns])
 
@@ -40,6 +49,26 @@ class Scaling:
 
     centre: Floats
     inverse_sd: Floats
+
+    def __getitem__(self, index: Any) -> "Scaling":
+        return Scaling(self.centre[index], self.inverse_sd[index])
+
+    @property
+    def levels(self) -> Floats:
+        """How far each standardised gene would move if its counts doubled."""
+        return self.centre * self.inverse_sd
+
+    def corrected(self, differences: Floats, removed: Floats) -> "Scaling":
+        """A scaling for each row of standardised `differences`, after which `removed` is gone.
+
+        A batch that captures more of a gene also spreads it more, as a deeper spot does.
+        """
+        own = np.maximum(self.levels + differences, 0) + 1e-6
+        folds = own / np.maximum(own - removed, 1e-6)
+        spreads = np.clip(folds, 1 / LARGEST_FOLD, LARGEST_FOLD) ** DEPTH_POWER
+        shifts = differences - (differences - removed) * spreads
+        centres = self.centre + shifts / np.where(self.inverse_sd > 0, self.inverse_sd, np.inf)
+        return Scaling(centres.astype(np.float32), (self.inverse_sd / spreads).astype(np.float32))
 
 
 def transform(counts: Sparse, settings: Features) -> tuple[Sparse, Floats]:
@@ -83,3 +112,10 @@ def standardise(
             scaled[high], clip + baseline[rows] * centre[values.indices[high]]
         )
     return Expression(with_values(values, scaled), baseline, centre)
+
+
+def baseline_at(depths: Floats, settings: Features) -> Floats:
+    """The baseline that `transform` gives spots of these depths."""
+    return (
+        depths ** (1 - DEPTH_POWER) if settings.transform == "residuals" else np.ones_like(depths)
+    )

@@ -13,13 +13,13 @@ JOINED_COMPONENTS = 10
 OUTLIER = 4  # times the median size
 
 
-def reduce_view(values: Floats, sections: Sequence[Ints]) -> Floats:
-    """Principal components of the columns, standardised within each section.
+def reduce_view(values: Floats, batches: Sequence[Ints]) -> Floats:
+    """Principal components of the columns, standardised within each batch.
 
-    A section that lacks the view, or where it is constant, gets rows of zeros.
+    Spots that lack the view, having only zeros, and batches where it is constant get zeros.
     """
     standard = np.zeros(values.shape, np.float32)
-    for rows in sections:
+    for rows in _having(values, batches):
         block = values[rows].astype(np.float32, copy=False)
         means = column_means(block)
         block -= means
@@ -28,6 +28,28 @@ def reduce_view(values: Floats, sections: Sequence[Ints]) -> Floats:
     components = principal_components(standard, VIEW_COMPONENTS)
     components[~standard.any(axis=1)] = 0
     return components
+
+
+def with_batch_means(view: Floats, batches: Sequence[Ints], smoothed: Floats) -> Floats:
+    """The view with each batch's mean where its expression predicts it.
+
+    A stain differs between batches as tissue does, so the view's own means cannot be trusted.
+    Left at zero, they would say that all batches hold the same tissue.
+    """
+    if len(groups := _having(view, batches)) < 2:
+        return view
+    known, means = np.concatenate(groups), np.zeros_like(smoothed)
+    for rows in groups:
+        means[rows] = column_means(smoothed[rows])
+    slopes = np.linalg.lstsq((smoothed - means)[known], view[known])[0]
+    shifted = view.copy()
+    shifted[known] += (means[known] - column_means(means[known])) @ slopes
+    return shifted
+
+
+def _having(view: Floats, batches: Sequence[Ints]) -> list[Ints]:
+    """The rows that have the view, of each batch that has any."""
+    return [own for rows in batches if len(own := rows[view[rows].any(axis=1)])]
 
 
 def has_pattern(values: Floats, graph: Sparse) -> bool:

@@ -42,7 +42,9 @@ class Method(ABC):
         What partitions the embedding, unless `find_domains` is told otherwise.
     refinement
         `"evidence"` moves a spot across a border when its own features clearly say so, `"vote"`
-        gives it the label of its `voters` nearest spots (by default as many as suit the data).
+        gives it the commonest label among its nearest spots, and `"none"` leaves it as it is.
+    voters
+        How many nearest spots take part in that vote; by default as many as suit the data.
     """
 
     name: ClassVar[str]

@@ -1,27 +1,25 @@
 """What each domain looks like once smoothed, and the labelling of new tissue by it."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from parcella.clustering.ensemble import RIDGE
-from parcella.clustering.labelling import Labelling, surrounded
+from parcella.clustering.labelling import surrounded
 from parcella.core.arrays import CODE, Floats, Ints, sample_rows
 from parcella.core.kmeans import closeness, group_means, kmeans, one_hot, winners
 from parcella.core.mixture import Mixtures, from_means, posteriors
-from parcella.core.shards import Shards
 from parcella.core.threads import by_spot
-from parcella.core.tissue import Frame, Tissue
+from parcella.core.tissue import Frame
 from parcella.graphs.neighbours import rows_by_group
-from parcella.integration.offsets import correction_towards
+from parcella.integration.matching import match_centres
 
 SPOTS_PER_DOMAIN = 1000
 SPOTS_PER_PROTOTYPE = 100
 MOST_PROTOTYPES = 4
 USUAL_SHARE = 0.95
-WELL_EXPLAINED = 0.5
-JUDGED_SPOTS = 100_000
+# The same tissue in another section lies so many times as far from the prototypes.
+NEW_SECTION = np.array([1, 4])
 
 
 @dataclass(frozen=True)
@@ -55,31 +53,27 @@ class Reference:
         distances = mixture.distances(np.vstack(samples))
         return cls(mixture, domains, float(np.quantile(distances, USUAL_SHARE)))
 
-    def label(self, tissue: Tissue) -> tuple[Labelling, Shards[Floats]]:
-        """Each spot's domain, and its smoothed features in the reference's space.
+    def shift(self, sample: Floats, prior: Floats) -> Floats:
+        """What to take from a new section's smoothed spots to lay them on the prototypes."""
+        (shares,), (centres,) = self.mixture.shares, self.mixture.means
+        spread = (
+            shares @ np.square(centres).sum(axis=1)
+            + np.linalg.inv(self.mixture.precision[0]).trace()
+        )
+        return match_centres(sample, prior, centres, spread)
 
-        Confidence is the share of the neighbourhood with the same label, times familiarity.
+    def label(self, frame: Frame, smoothed: Floats) -> tuple[Ints, Floats, Floats]:
+        """Each spot's domain, the share of its neighbourhood with that label, and its familiarity.
+
+        Familiarity is low for a spot far from every prototype.
         """
-        smoothed = tissue.frames.map(self._shifted)
-        labels = smoothed.map(partial(by_spot, self._nearest))
-        confidence = tissue.frames.map(surrounded, labels).joined()
-        confidence = confidence * smoothed.map(self._familiarity).joined() * tissue.patterned
-        return Labelling(labels.joined(), confidence), smoothed
-
-    def _shifted(self, frame: Frame) -> Floats:
-        smoothed = frame.smoothed()
-        return correction_towards(self.mixture, smoothed).undo(smoothed)
+        labels, distances = (
+            by_spot(self._nearest, smoothed),
+            by_spot(self.mixture.distances, smoothed),
+        )
+        limit = np.clip(2 * np.median(distances), *self.usual_distance * NEW_SECTION) + 1e-9
+        return labels, surrounded(frame, labels), np.exp(-2 * np.maximum(distances / limit - 1, 0))
 
     def _nearest(self, spots: Floats) -> Ints:
         owners = one_hot(self.domains, self.domains.max() + 1)
         return (owners @ posteriors(self.mixture.scores(spots))[0][0]).argmax(axis=0).astype(CODE)
-
-    def _familiarity(self, section: Floats) -> Floats:
-        """Low for a spot far from every prototype, and for a section whose variation they miss."""
-        distances = by_spot(self.mixture.distances, section)
-        limit = max(self.usual_distance, 2 * float(np.median(distances)), 1e-9)
-        sample = section[sample_rows(len(section), JUDGED_SPOTS, np.random.default_rng(0))]
-        nearest = self.mixture.means[0][self.mixture.scores(sample)[0].argmax(axis=0)]
-        explained = 1 - np.square(sample - nearest).mean() / (sample.var(axis=0).mean() + 1e-12)
-        overall = np.clip(explained / WELL_EXPLAINED, 0, 1)
-        return overall * np.exp(-2 * np.maximum(distances / limit - 1, 0))

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from parcella.core.errors import InputError
 from parcella.io.exports.writing import whole_file
 from parcella.io.files import reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = "parcella_format"
 
 
@@ -30,9 +30,9 @@ def write(path: Path, arrays: dict[str, np.ndarray], description: dict[str, Any]
 
 
 def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    with reading(path), safe_open(path, "numpy") as file:
+    with reading(path, SafetensorError), safe_open(path, "numpy") as file:
         metadata = file.metadata() or {}
-        if VERSION_KEY not in metadata:
+        if not metadata.get(VERSION_KEY, "").isdecimal():
             raise InputError(f"{path}: it is not a Parcella model.")
         if (version := int(metadata[VERSION_KEY])) > FORMAT_VERSION:
             raise InputError(

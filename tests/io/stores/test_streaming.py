@@ -193,7 +193,7 @@ def test_no_step_holds_all_the_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(autocorrelation, "VALUES_PER_REGION", 400_000)
     monkeypatch.setattr(autocorrelation, "VALUES_PER_PATCH", 100_000)
     monkeypatch.setattr(h5ad, "COPIED_VALUES", 200_000)
-    monkeypatch.setattr("parcella.integration.joint_space.SAMPLED_SPOTS", 300)
+    monkeypatch.setattr("parcella.graphs.scales.SAMPLED_SPOTS", 300)
     for module in "core.threads", "core.matrix":
         monkeypatch.setattr(f"parcella.{module}.thread_count", lambda: 1)
     whole = simulate(n_spots=6000, n_genes=50, n_domains=2, depth=1000)
