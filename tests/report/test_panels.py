@@ -94,6 +94,19 @@ def test_the_size_of_the_correction_is_listed_for_each_batch(study, written):
     assert "Kept as tissue A 392 0.31 1.50 B 392 0.40 0.00" in written(adata)[0]
 
 
+@pytest.mark.parametrize(
+    ("record", "removed"),
+    [({"one_slide": np.False_}, True), ({"one_slide": np.True_}, False), ({}, False)],
+)
+def test_only_an_older_result_says_that_all_differences_were_removed(
+    study, written, record, removed
+):
+    adata = study()
+    adata.uns["domain"] |= record
+    adata.uns["domain"]["params"]["integrate"] = True
+    assert ("between whole sections were removed" in written(adata)[0]) == removed
+
+
 def test_a_prediction_claims_no_clustering_but_tells_of_curation(study, written):
     adata = study()
     adata.uns["domain"]["params"]["method"] = "model"

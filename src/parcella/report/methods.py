@@ -74,7 +74,8 @@ def _division(stored: Stored, n_sections: int) -> Iterator[str]:
     params, record, labels = stored.params, stored.record, stored.labels
     if n_sections > 1 and params.stitch:
         yield "Sections were joined where they meet."
-    if n_sections > 1 and params.integrate and record.batches is None:
+    # Results that have `one_slide` are older, and their description omits the correction.
+    if n_sections > 1 and params.integrate and not (record.one_slide is None or record.one_slide):
         yield "Differences between whole sections were removed."
     count = params.n_domains or len(labels.categories)
     clusterer = CLUSTERERS.get(params.clusterer or "")
