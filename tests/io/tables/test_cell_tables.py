@@ -67,7 +67,7 @@ def test_cells_that_lack_a_measurement_are_left_out_unless_most_do(tissue, tmp_p
         parcella.read(tmp_path)
 
 
-@pytest.mark.parametrize("column", ["imageid", "Image", "sample", "region", "ROI"])
+@pytest.mark.parametrize("column", ["imageid", "Image", "sample", "region", "ROI", "piece"])
 def test_each_image_is_a_section(tissue, tmp_path, column):
     table = pd.concat([mcmicro(tissue).assign(**{column: name}) for name in (7, 3)])
     table.to_csv(tmp_path / "cells.csv", index=False)
@@ -78,8 +78,22 @@ def test_each_image_is_a_section(tissue, tmp_path, column):
     adata.write_h5ad(tmp_path / "a.h5ad")
 
 
+def test_regions_on_top_of_each_other_are_sections_though_their_ids_differ(tissue, tmp_path):
+    table = pd.concat([mcmicro(tissue).assign(region=name) for name in "ab"]).assign(
+        CellID=range(48)
+    )
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "cells.csv", index=False)
+    obs = parcella.read(tmp_path).obs
+    assert list(obs["section"]) == list(obs["region"])
+    table.assign(CellID=NUMBERS * 2).drop(columns="region").to_csv(
+        tmp_path / "cells.csv", index=False
+    )
+    with pytest.raises(parcella.InputError, match="the id '1' is repeated"):
+        parcella.read(tmp_path)
+
+
 def test_regions_and_fields_of_one_image_are_one_section(tissue, tmp_path):
-    table = mcmicro(tissue).assign(region=["cortex", "medulla"] * 12)
+    table = mcmicro(tissue).assign(region=np.where(tissue.column < 6, "cortex", "medulla"))
     table.to_csv(tmp_path / "cells.csv", index=False)
     assert "section" not in parcella.read(tmp_path).obs
     fields = mcmicro(tissue).assign(fov=np.arange(24) // 12, CellID=np.arange(24) % 12)

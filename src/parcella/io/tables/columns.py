@@ -15,6 +15,8 @@ from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
 from parcella.io.tables import text
 
+SHORTEST_RUN = 10
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -42,6 +44,12 @@ class Columns:
             return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
         first = pc.replace_substring(column.filter(_is_filled(column))[:100], ",", ".")
         return (pc.mean(pc.match_substring_regex(first, text.NUMBER)).as_py() or 0) > 0.5
+
+    def is_grouping(self, name: str) -> bool:
+        """Whether the rows are sorted into long runs by it, as when tables were stacked."""
+        runs = pc.run_end_encode(self.text(name))
+        lengths = np.diff(runs.run_ends, prepend=0)
+        return len(lengths) > 1 and lengths.min() >= SHORTEST_RUN
 
     def matrix(self, names: list[str], *, gaps: bool = False) -> sparse.csc_array:
         """These columns side by side. With `gaps`, a cell without a value is NaN."""

@@ -46,7 +46,9 @@ def read_markers(table: Columns, ids: pa.Array) -> tuple[Counts, Columns]:
 
 def _markers(table: Columns) -> tuple[dict[str, str], set[str]]:
     axes = axes_of(table)
-    return markers_among(n for n in table.columns if n not in axes and table.is_numeric(n))
+    numeric = [name for name in table.columns if name not in axes and table.is_numeric(name)]
+    markers, measurements = markers_among(numeric)
+    return {m: name for m, name in markers.items() if not table.is_grouping(name)}, measurements
 
 
 def _copies(values: sparse.csc_array, geometry: Floats) -> Mask:
