@@ -72,6 +72,14 @@ def write(layout: str, folder: Path, n: int) -> None:
         row, column = np.divmod(entries.row, 1000)
         genes = pa.DictionaryArray.from_arrays(entries.col, NAMES)
         table("chip.gem", "\t", geneID=genes, x=column * 50, y=row * 50, MIDCount=entries.data)
+    elif layout == "gef":
+        by_gene = counts[:, :GENES].tocsc()
+        row, column = np.divmod(by_gene.indices, 1000)
+        with h5py.File(folder / "chip.tissue.gef", "w") as file:
+            entries = [column * 50, row * 50, by_gene.data]
+            file["geneExp/bin1/expression"] = np.rec.fromarrays(entries, names="x,y,count")
+            genes = [np.array(NAMES, "S32"), by_gene.indptr[:-1], np.diff(by_gene.indptr)]
+            file["geneExp/bin1/gene"] = np.rec.fromarrays(genes, names="gene,offset,count")
     elif layout == "xenium":
         write_tenx(folder / "cell_feature_matrix.h5", counts, ids, NAMES + controls)
         cells = pd.DataFrame({"cell_id": ids, "x_centroid": x, "y_centroid": y})
@@ -130,6 +138,13 @@ def peer(layout: str) -> Callable[[Path], anndata.AnnData]:
         bins, _ = pd.factorize(gem.x // 50 * 2**32 + gem.y // 50)
         return anndata.AnnData(sparse.csr_matrix((gem.MIDCount, (bins, gem.geneID.cat.codes))))
 
+    def gef(folder: Path) -> anndata.AnnData:
+        with h5py.File(folder / "chip.tissue.gef") as file:
+            entries, genes = (file["geneExp/bin1"][name][()] for name in ("expression", "gene"))
+        bins, _ = pd.factorize(entries["x"].astype(np.int64) // 50 * 2**32 + entries["y"] // 50)
+        columns = np.repeat(np.arange(len(genes)), genes["count"])
+        return anndata.AnnData(sparse.csr_matrix((entries["count"], (bins, columns))))
+
     if layout == "cosmx":
         import squidpy
 
@@ -137,7 +152,7 @@ def peer(layout: str) -> Callable[[Path], anndata.AnnData]:
         return lambda folder: squidpy.read.nanostring(folder, **files)
     if layout == "h5ad":
         return lambda folder: anndata.read_h5ad(folder / "section.h5ad")
-    return {"merscope": merscope, "stereoseq": stereoseq}.get(layout, tenx)
+    return {"merscope": merscope, "stereoseq": stereoseq, "gef": gef}.get(layout, tenx)
 
 
 PEERS = {
@@ -147,6 +162,7 @@ PEERS = {
     "merscope": "pandas, as in spatialdata-io",
     "cosmx": "squidpy.read.nanostring",
     "stereoseq": "pandas, scipy",
+    "gef": "h5py, scipy",
     "h5ad": "anndata.read_h5ad",
 }
 

@@ -17,6 +17,7 @@ def test_a_folder_of_sample_folders(tissue, tmp_path, caplog):
     tissue.visium(tmp_path / "day2/outs")
     tissue.visium(tmp_path / "later/day5")
     tissue.tables(tmp_path / "day7_spatial")
+    (tmp_path / "day7_spatial/markers.rds").touch()
     (tmp_path / "scripts").mkdir()
     (tmp_path / "scripts/log.txt").touch()
     (tmp_path / "later/day6").mkdir()

@@ -9,6 +9,7 @@ from parcella.core.errors import InputError
 from parcella.io.files import ends_in, plain_name
 from parcella.io.layouts import (
     PLATFORMS,
+    R_SUFFIXES,
     STEREOSEQ_SUFFIXES,
     SUFFIXES,
     Found,
@@ -38,11 +39,12 @@ def in_folder(folder: Path, options: Options, depth: int = DEEPEST) -> list[Foun
     own = SectionFiles(folder, tuple(file for file in everything.files if "/" not in file))
     return (
         _of_platform(everything)
-        or _whole_files(files, options)
+        or _whole(_self_contained(files, options), options)
         or from_tables(pairing.sections_among(files), folder)
         # Counts without positions are an error, which their reader words.
         or _of_platform(own, placed=False)
         or (_in_subfolders(folder, options, depth - 1) if depth else [])
+        or _whole([file for file in files if ends_in(file, *R_SUFFIXES)], options)
         or from_tables([(file, None) for file in pairing.named_counts(files)], folder)
     )
 
@@ -58,15 +60,16 @@ def _of_platform(everything: SectionFiles, *, placed: bool = True) -> list[Found
     return []
 
 
-def _whole_files(files: list[Path], options: Options) -> list[Found]:
+def _self_contained(files: list[Path], options: Options) -> list[Path]:
     for suffixes in SUFFIXES:
         if whole := [file for file in files if ends_in(file, *suffixes)]:
-            if suffixes == STEREOSEQ_SUFFIXES:
-                whole = stereoseq.one_for_each_chip(whole, options.bin_size)
-            break
-    else:
-        whole = [file for file in files if file.stat().st_size and gem.is_gem(file)]
-    return [found for file in whole if (found := whole_section(file, options))]
+            is_saw = suffixes == STEREOSEQ_SUFFIXES
+            return stereoseq.one_for_each_chip(whole, options.bin_size) if is_saw else whole
+    return [file for file in files if file.stat().st_size and gem.is_gem(file)]
+
+
+def _whole(files: list[Path], options: Options) -> list[Found]:
+    return [found for file in files if (found := whole_section(file, options))]
 
 
 def _in_subfolders(folder: Path, options: Options, depth: int) -> list[Found]:

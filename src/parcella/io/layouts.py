@@ -34,8 +34,9 @@ PLATFORMS = [
 ]
 #: The layouts of one file. A folder gives all of its files of the first kind that it has.
 STEREOSEQ_SUFFIXES = ".gem", ".gef"
+SUFFIXES = [STEREOSEQ_SUFFIXES, (".h5ad",)]
+#: R saves anything under these, so in a folder they count only if nothing else is there.
 R_SUFFIXES = ".rds", ".rda", ".rdata"
-SUFFIXES = [STEREOSEQ_SUFFIXES, (".h5ad",), R_SUFFIXES]
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,8 @@ def whole_section(path: Path, options: Options) -> Found | None:
     """The reader of a file or store that holds counts and positions alike."""
     found = partial(Found, stem(path), path)
     if annotated.is_zarr(path) or ends_in(path, ".h5ad"):
-        return found(
-            partial(annotated.read_store, path, options.table_key, options.spatial_key), True
-        )
+        read = partial(annotated.read_store, path, options.table_key, options.spatial_key)
+        return found(read, is_store=True)
     if path.is_dir():
         return None
     if ends_in(path, *R_SUFFIXES):
