@@ -235,6 +235,9 @@ def test_xenium_explorers_files(tissue, tmp_path):
     write("cells", {"cell_id": packed, "cell_summary": summary}, {"cell_summary": columns})
     ids = [f"aaaaad{high}{low}-1" for high in "op" for low in "abcdefghijklmnop"][:24]
     tissue.check(parcella.read(tmp_path), ids=ids)
+    (tmp_path / "outs/cells.zarr.zip").write_bytes(b"PK")
+    with pytest.raises(parcella.InputError, match=r"cells\.zarr\.zip: it is truncated"):
+        parcella.read(tmp_path)
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "mtx"])

@@ -30,12 +30,13 @@ def read_matrix(path: Path) -> Counts:
 
 def _read_hdf5(path: Path) -> Counts:
     with reading(path, *HDF5_COMPLAINTS), h5py.File(seekable(path)) as file:
-        if "matrix/features" not in file:
+        if "matrix/features" not in file or not isinstance(file.get("matrix/data"), h5py.Dataset):
             raise InputError(f"{path}: it is not a feature-barcode matrix.")
         matrix, features = file["matrix"], file["matrix/features"]
         n_genes, n_spots = map(int, matrix["shape"][:2])
         check_size(path, n_spots, n_genes, matrix["data"].size)
-        check_claims(path, file)
+        with reading(path, TypeError):  # h5py's error for a damaged description of a type
+            check_claims(path, file)
         _check_names(path, (n_genes, n_spots), len(features["name"]), len(matrix["barcodes"]))
         index_type = sparse.get_index_dtype(maxval=matrix["data"].size)
         # Columns of genes × spots are rows of spots × genes.

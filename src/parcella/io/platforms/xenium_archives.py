@@ -4,7 +4,7 @@ import re
 import shutil
 import tarfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,8 +70,12 @@ def _opened(path: Path) -> Iterator[Any]:
     import zarr
 
     # A missing part is a KeyError, and a chunk that cannot be unpacked a RuntimeError.
-    with reading(path, KeyError, RuntimeError), zarr.storage.ZipStore(path, mode="r") as store:
-        yield zarr.open_group(store, mode="r")
+    with reading(path, KeyError, RuntimeError):
+        store = zarr.storage.ZipStore(path, mode="r")
+        with reading(path, ValueError):
+            root = zarr.open_group(store, mode="r")
+        with closing(store):  # a store that failed to open cannot be closed
+            yield root
 
 
 def _whole(path: Path, array: Any) -> np.ndarray:

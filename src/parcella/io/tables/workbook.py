@@ -8,8 +8,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-#: openpyxl's errors for a missing part, a bad value and broken XML.
-COMPLAINTS = KeyError, ValueError, SyntaxError
+#: For a missing part, a bad value, broken XML and a part that cannot be unpacked.
+COMPLAINTS = KeyError, ValueError, SyntaxError, RuntimeError
 
 
 @lru_cache(maxsize=2)  # a table is opened several times while its layout is recognised
