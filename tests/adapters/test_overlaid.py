@@ -109,9 +109,13 @@ def test_fields_that_touch_are_put_side_by_side(stored, gap, direction):
 
 
 def test_real_cell_types_are_not_sections_and_real_sections_are(shared_data):
-    for name in "spleen_cell_types/BALBc1", "references/hypothalamus/cells":
+    for name, column in [
+        ("spleen_cell_types/BALBc1", "batch"),
+        ("references/hypothalamus/cells", "batch"),
+        ("osmfish_cortex/section", "phase"),  # its cells overlap, so "batch" would be believed
+    ]:
         adata = anndata.read_h5ad(shared_data / f"{name}.h5ad")
-        adata.obs["batch"] = np.arange(adata.n_obs) % 2
+        adata.obs[column] = np.arange(adata.n_obs) % 2
         assert found(adata).library_key is None
     for folder in "merfish_hypothalamus", "starmap_mpfc", "heart_fetal":
         parts = list(map(anndata.read_h5ad, sorted((shared_data / folder).glob("*.h5ad"))))

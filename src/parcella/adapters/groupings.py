@@ -15,9 +15,11 @@ from parcella.adapters.entries import stored_entries
 from parcella.adapters.schema import ORIGINAL_ID
 from parcella.core.arrays import Ints
 
-# What Seurat, scanpy, squidpy and SpatialExperiment call the column. Alone, a name proves nothing.
+# What tools and people call the column of the samples. Alone, a name proves nothing.
 USUAL_NAME = re.compile(
-    r"orig.ident|batch|(sample|library|slide|slice|section|fov)([_. ]?(id|name))?", re.IGNORECASE
+    r"orig.ident|(batch|sample|library|slide|slice|section|fov|roi|core|image"
+    r"|donor|patient|animal|mouse|subject|replicate)([_. ]?(id|name))?",
+    re.IGNORECASE,
 )
 # Each pattern's group is what merging may have added to the ids.
 ID_PARTS = {

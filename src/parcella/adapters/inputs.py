@@ -50,7 +50,8 @@ def matrix(adata: AnnData, key: str) -> Floats:
     except (TypeError, ValueError) as error:
         raise InputError(f"obsm[{key!r}] does not hold numbers.") from error
     values = values.reshape(adata.n_obs, -1)
-    if (bad := ~np.isfinite(values).all(axis=1)).any():
+    if not np.isfinite(values).all():
+        bad = ~np.isfinite(values).all(axis=1)
         raise InputError(
             f"obsm[{key!r}] has NaN or infinite values for {bad.sum()} of {adata.n_obs} spots, "
             f"the first being {adata.obs_names[bad][0]!r}."

@@ -14,7 +14,7 @@ from parcella.adapters.schema import SECTION_KEY
 from parcella.core.arrays import Floats, Ints
 from parcella.graphs.overlap import Neighbourhood, fill_the_space
 
-FEWEST_SPOTS = 20
+FEWEST_SPOTS, GLANCED_SPOTS = 20, 1000
 #: Where coordinates and sections are stored that the data had under no key.
 GLOBAL_KEY, FOUND_KEY = "spatial_global", "section_found"
 OVERRULE = "library_key (--library-key) overrules this."
@@ -96,7 +96,8 @@ def _on_whole_slide(adata: AnnData, given: Placement) -> Placement:
 
 def _separating(adata: AnnData, points: Floats, frames: Ints) -> Grouping | None:
     """The first grouping by which spots of one frame are still sections on top of each other."""
-    candidates = list(groupings(adata))
+    glance = np.random.default_rng(0).integers(adata.n_obs, size=GLANCED_SPOTS)
+    candidates = [each for each in groupings(adata) if _divides(each.codes(glance), glance)]
     if not candidates or (near := Neighbourhood.of(points, frames)).is_one_grid:
         return None
     passed: list[tuple[bool, int, int, Grouping]] = []
@@ -113,6 +114,11 @@ def _separating(adata: AnnData, points: Floats, frames: Ints) -> Grouping | None
             if codes.min() >= 0 and large and fill_the_space(points, codes):
                 passed.append((not grouping.is_declared, codes.max(), len(passed), grouping))
     return min(passed)[-1] if passed else None
+
+
+def _divides(groups: Ints, rows: Ints) -> bool:
+    """Whether some of these spots share a group, but not all."""
+    return bool(0 < groups.max() < len(np.unique(rows)) - 1)
 
 
 def _other_coordinates(adata: AnnData, points: Floats) -> Iterator[tuple[str, str, Floats]]:

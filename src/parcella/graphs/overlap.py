@@ -6,6 +6,7 @@ they join two cell types no more often than other pairs do.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy.spatial import KDTree
 from parcella.core.arrays import Floats, Ints
 
 NEIGHBOURS = 6
-WINDOWS, WINDOW_SPOTS = 24, 500
+WINDOWS, WINDOW_SPOTS = 20, 300
 # Nearest distances over sixth nearest: 1 on a hexagonal grid, and 0.71 on a square one.
 ON_ONE_GRID = 0.65
 CLOSEST_SHARES = (0.03, 0.1, 0.3, 1.0)
@@ -47,7 +48,7 @@ class Neighbourhood:
         nearest = np.where(nearest == own, nearest[:, :1], nearest)[:, 1:]
         return cls(rows, frames[rows], nearest, distances[:, 1:])
 
-    @property
+    @cached_property
     def nearness(self) -> Floats:
         return self.distances[:, 0] / np.maximum(self.distances[:, -1], np.finfo(float).tiny)
 
@@ -64,23 +65,26 @@ class Neighbourhood:
         first, second = np.arange(len(groups)), self.nearest[:, 0]
         once = (first < second) | (second[second] != first)
         once = np.flatnonzero(once & (self.frames == self.frames[second]))
-        if len(once) == 0:
-            return False
         closest = once[np.argsort(self.distances[once, 0], kind="stable")]
-        for share in CLOSEST_SHARES:
-            pairs = closest[: int(share * len(closest)) + 1]
-            ends = groups[pairs], groups[second[pairs]]
-            expected = _alike_by_chance(np.concatenate(ends), np.tile(self.frames[pairs], 2))
-            observed = (ends[0] == ends[1]).sum()
-            if expected >= FEWEST_EXPECTED and observed <= MOST_OBSERVED * expected:
-                return True
-        return False
+        return any(
+            self._rarely_alike(groups, closest[: int(share * len(closest))])
+            for share in CLOSEST_SHARES
+        )
+
+    def _rarely_alike(self, groups: Ints, spots: Ints) -> bool:
+        if len(spots) < FEWEST_EXPECTED:
+            return False
+        ends = groups[spots], groups[self.nearest[spots, 0]]
+        expected = _alike_by_chance(np.concatenate(ends), np.tile(self.frames[spots], 2))
+        observed = (ends[0] == ends[1]).sum()
+        return bool(expected >= FEWEST_EXPECTED and observed <= MOST_OBSERVED * expected)
 
     def pass_through(self, groups: Ints) -> bool:
         """Whether spots of different groups come as close as if they did not know of each other."""
         nearest = self.nearest[:, 0]
         crossing = (groups != groups[nearest]) & (self.frames == self.frames[nearest])
-        return bool((crossing & (self.nearness < TOUCHING)).mean() >= LEAST_TOUCHING)
+        touching = (self.nearness > 0) & (self.nearness < TOUCHING)
+        return bool((crossing & touching).mean() >= LEAST_TOUCHING)
 
     def border(self, groups: Ints) -> bool:
         """Whether the groups are neighbours along more than a corner."""

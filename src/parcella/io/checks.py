@@ -22,7 +22,7 @@ def check_section(adata: AnnData, *, alone: bool) -> None:
     if adata.n_vars < 2 and not embedded:
         raise InputError(f"it has {'one gene' if adata.n_vars else 'no genes'}; domains need more.")
     coordinates = inputs.coordinates(adata)
-    if alone and (coordinates == coordinates[0]).all():
+    if alone and not (coordinates[1:] != coordinates[:-1]).any():
         raise InputError("all spots lie at one point.")
     # Beside layers or embeddings, X may not be what the user means to use.
     if adata.X is not None and not (inputs.layer_names(adata) or embedded or is_on_disk(adata.X)):

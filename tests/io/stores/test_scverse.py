@@ -1,6 +1,9 @@
 """Any stored form of the counts goes in, and the result works in the ecosystem's own tools."""
 
+import warnings
+
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +13,9 @@ from PIL import Image
 from scipy import sparse
 
 import parcella
+from parcella.adapters import inputs
 from parcella.adapters.spatial_data import spatial_table
+from parcella.adapters.stored import Stored
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:(Writing zarr v2 data|zarr v3 autosharding):UserWarning",
@@ -148,3 +153,32 @@ def test_a_scale_that_the_file_lacks_can_be_given(layered, tmp_path):
         distances = parcella.biology.boundary_distance(adata, "Layer 1", key="annotation")
         assert distances.attrs["unit"] == "µm"
         np.testing.assert_allclose(distances[-500:], plain / 2)
+
+
+@pytest.mark.parametrize("through", ["parcella", "anndata"])
+def test_seuratdisks_scaled_genes_beside_a_raw_whose_names_are_a_column(layered, tmp_path, through):
+    counts, path = layered.X, tmp_path / "a.h5ad"
+    variable = layered[:, 50:].copy()
+    variable.X = variable.X.toarray() - 1.5
+    variable.write_h5ad(path)
+    with h5py.File(path, "r+") as file:
+        file.attrs.clear()
+        file.pop("raw", None)
+        anndata.io.write_elem(file.create_group("raw"), "X", counts)
+        file["raw/var/_index"] = np.array(layered.var_names, dtype=h5py.string_dtype())
+    with warnings.catch_warnings(action="ignore"):  # about the old format
+        adata = parcella.read(path) if through == "parcella" else anndata.read_h5ad(path)
+    assert (inputs.counts(adata).read() != counts[:, 50:]).nnz == 0
+    parcella.io.write_h5ad(adata, tmp_path / "b.h5ad")
+    assert list(anndata.read_h5ad(tmp_path / "b.h5ad").raw.var_names) == list(layered.var_names)
+
+
+@pytest.mark.parametrize("values", [None, "log2"])
+def test_joined_logarithms_are_undone_once_and_that_is_said(layered, tmp_path, values):
+    counts = layered.X.toarray()
+    layered.X = np.log2(counts + 1)
+    layered.write_h5ad(path := tmp_path / "a.h5ad")
+    study = parcella.read({"a": path, "b": path}, values=values)
+    parcella.find_domains(study, 4, values=values)
+    np.testing.assert_array_equal(Stored(study).counts().read().toarray()[500:], counts)
+    assert sum("are logarithms" in said for said in study.uns["domain"]["inferred"]) == 1
