@@ -154,6 +154,8 @@ def test_the_inference_can_be_overruled(merged, tmp_path):
 
 
 def test_merged_files_keep_their_sections_when_joined(merged, tmp_path):
+    merged.uns["spatial"] = {"all": {"scalefactors": {"microns_per_pixel": 0.5}}}
     merged.write_h5ad(path := tmp_path / "a.h5ad")
-    sections = parcella.read({"a": path, "b": path}).obs["section"]
-    assert list(sections.cat.categories) == ["a_0", "a_1", "b_0", "b_1"]
+    study = parcella.read({"a": path, "b": path})
+    assert list(study.obs["section"].cat.categories) == ["a_0", "a_1", "b_0", "b_1"]
+    assert study.uns["spatial"]["b_1"]["scalefactors"] == {"microns_per_pixel": 0.5}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scanpy as sc
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from scipy import sparse
 
 import parcella
@@ -56,7 +56,7 @@ def test_counts_come_back_from_any_form_times_any_constant(layered, form, factor
 
 @pytest.mark.parametrize("name", ["dlpfc/151510", "starmap_mpfc/BZ5", "pancreas_pdac/A"])
 def test_all_forms_of_real_counts_agree(shared_data, name):
-    counts = sparse.csr_array(sc.read_h5ad(shared_data / f"{name}.h5ad").X)[:150].toarray()
+    counts = sparse.csr_array(read_h5ad(shared_data / f"{name}.h5ad").X)[:150].toarray()
     counts = counts[:, counts.any(axis=0)][:, :2000].astype(float)
     for form in FORMS.values():
         assert (analysed(0.3 * form(counts)) == counts).all(axis=1).mean() > 0.97

@@ -4,11 +4,13 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from textwrap import shorten
 
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.entries import stored_entries
 from parcella.adapters.overlaid import place
 from parcella.adapters.schema import READ_INFERRED, SECTION_KEY
 from parcella.core.errors import InputError
@@ -34,6 +36,11 @@ def separate_overlaid(adata: AnnData, *, alone: bool) -> None:
         adata.obsm["spatial_local"], adata.obsm["spatial"] = adata.obsm["spatial"], found.points
     if found.library_key:
         adata.obs[SECTION_KEY] = found.sections
+        entries = list(stored_entries(adata).values())
+        if len(entries) == 1 and not entries[0].get("images"):  # the file's scale holds for all
+            adata.uns["spatial"] = {
+                name: deepcopy(entries[0]) for name in found.sections.categories
+            }
     _state(adata, found.inferred)
 
 

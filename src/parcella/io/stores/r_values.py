@@ -87,8 +87,9 @@ class RValue:
     def table(self) -> pd.DataFrame:
         """A data frame, Bioconductor's DataFrame or a matrix, without nested columns."""
         if self["dim"]:
-            rows, columns = (names if len(names) else None for names in self.dimnames)
-            return pd.DataFrame(self.array, rows, columns)
+            return pd.DataFrame(
+                self.array, *(each if len(each) else None for each in self.dimnames)
+            )
         names = (self["row.names"] or self["rownames"]).vector
         columns = {
             name.replace("/", "_"): column._column()
@@ -125,14 +126,17 @@ class RValue:
         matrix = (
             sparse.csr_array((x, i, p), shape) if by_spot else sparse.csc_array((x, j, p), shape)
         )
-        matrix.check_format(full_check=True)
+        try:
+            matrix.check_format(full_check=True)
+        except ValueError as error:
+            raise InputError(f"its matrix of counts is damaged ({error}).") from error
         return matrix.tocsr()
 
     def _column(self) -> Any:
         values = self.vector
         if self["levels"]:
-            codes = np.nan_to_num(values).astype(int) - 1
-            return pd.Categorical(np.append(self["levels"].vector, None)[codes], _levels(self))
+            levels = pd.Categorical(self["levels"].vector, _levels(self))
+            return levels.take(np.nan_to_num(values).astype(int) - 1, allow_fill=True)
         if self._type == RObjectType.LGL and values.dtype != bool:
             return pd.array(values, dtype="boolean")
         return (

@@ -65,8 +65,7 @@ def _counts(assay: RValue) -> AnnData:
     if not (names := next(filter(None, kinds), None)):
         raise InputError(f"its assay has no counts, only the layers {filled}.")
     if not assay["layers"]:
-        genes, cells = layers[names[0]].dimnames
-        return _annotated(layers[names[0]].spots_by_genes, cells, genes)
+        return _annotated(layers[names[0]].spots_by_genes, *layers[names[0]].dimnames[::-1])
     has_cell, has_gene = assay["cells"].table, assay["features"].table
     genes = has_gene.index[has_gene[names].any(axis=1)]
     blocks, cells = [], []
