@@ -56,6 +56,7 @@ def write(layout: str, folder: Path, n: int) -> None:
     if layout == "cosmx":
         counts_text("exprMat_file.csv", "fov,cell_ID", lambda i: f"{i // TILE},{i % TILE + 1}")
         fov, cell = np.divmod(np.arange(n), TILE)
+        x = np.sort(x)  # the fields of view lie side by side
         centres = {
             f"Center{axis}_{frame}_px": values
             for frame in ("local", "global")

@@ -90,7 +90,7 @@ def open_utf8(path: Path) -> pa.NativeFile:
     from bs4.dammit import UnicodeDammit
 
     with io.BufferedReader(open_bytes(path)) as file:
-        sample = b"".join(file.readlines(ENCODING_SAMPLE_BYTES))
+        sample = file.read(ENCODING_SAMPLE_BYTES) + file.readline()
     sample += bytes(len(sample) % 2)  # a line of UTF-16 ends one byte after its newline
     encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
     return pa.transcoding_input_stream(open_bytes(path), encoding or "utf-8", "utf-8")

@@ -1,9 +1,8 @@
 """A dense table of counts in text, read block by block into a sparse matrix."""
 
-import re
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -17,11 +16,15 @@ from parcella.core.errors import InputError
 from parcella.io.files import open_text, reading
 from parcella.io.limits import check_size
 from parcella.io.tables import text
+from parcella.io.tables.count_header import (
+    QUOTED_SEPARATOR,
+    columns_of_words,
+    find_layout,
+    protect_quoted,
+)
 
 BLOCK_CHARACTERS = 1 << 20
 BLOCKS_AT_ONCE = 3
-QUOTED_SEPARATOR = "\x1f"
-NO_VALUE = r"^(n/?a|nan|null|none|true|false|-?inf|#.*)$"
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,12 @@ def read_count_table(
     path: Path, label_keys: Collection[str] = (), *, named_rows: bool = True
 ) -> CountTable:
     """With `named_rows` the first column names the rows, as do any with a key in `label_keys`."""
-    layout = _layout(path)
+    layout = find_layout(path)
     keys = list(map(text.key, layout.header)) if label_keys else []
     is_label = np.zeros(len(layout.header), dtype=bool)
     is_label[[i for i, key in enumerate(keys) if key in label_keys]] = True
     is_label[0] |= named_rows
-    is_label[_columns_of_words(layout)] = True
+    is_label[columns_of_words(layout)] = True
     parsing = []
     with reading(path), ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
         for lines in _blocks(layout):
@@ -66,71 +69,38 @@ def read_count_table(
     return CountTable(values, dict(reversed(labels.items())), columns)
 
 
-def _layout(path: Path) -> text.Layout:
-    """The header is the first line that is about as wide as the widest."""
-    lines = text.first_lines(path)
-    uses = {mark: sum(line.count(mark) for line in lines[1:]) for mark in text.SEPARATORS[:-1]}
-    separator = max(uses, key=uses.__getitem__)
-    if uses[separator] < sum(bool(line.strip()) for line in lines) / 2:
-        separator = " "
-    lines = [_protect_quoted(line.rstrip(separator + " \n"), separator) for line in lines]
-    widths = [line.count(separator) for line in lines]
-    top = next(number for number, width in enumerate(widths) if 2 * width >= max(widths))
-    header = [n.replace(QUOTED_SEPARATOR, separator) for n in text.cells(lines[top], separator)]
-    if len(set(header)) < len(header) and all(re.match(text.NUMBER, n) for n in header[1:]):
-        raise InputError(f"{path}: there is no header that names the columns.")
-    layout = text.Layout(path, separator, header, top + 1)
-    # R gives its row names no heading.
-    unnamed_first = {width for width in widths[top + 1 :] if width} == {len(header)}
-    return replace(layout, header=["", *header]) if unnamed_first else layout
-
-
-def _columns_of_words(layout: text.Layout) -> list[int]:
-    """Remarks, or a second name for each gene: columns with a word in all of the first rows."""
-    columns = np.arange(len(layout.header))
-    lines = text.first_lines(layout.path)[layout.skipped :]
-    lines = [line for line in lines if line.strip(text.SEPARATORS + "\n")]
-    for line in lines:
-        row = pa.array(_protect_quoted(line, layout.separator).split(layout.separator))
-        cells = pc.utf8_trim(row.take(columns := columns[columns < len(row)]), ' "\n')
-        is_word = pc.match_substring_regex(cells, r"^\PL*\pL.*\pL|^\pL")
-        is_word = pc.and_not(is_word, pc.match_substring_regex(cells, NO_VALUE, ignore_case=True))
-        columns = columns[is_word.to_numpy(zero_copy_only=False)]
-        if not columns.any():
-            break
-    return columns.tolist() if len(lines) > 1 else []
-
-
 def _blocks(layout: text.Layout) -> Iterator[list[str]]:
-    separator, width = layout.separator, len(layout.header)
+    separator = layout.separator
     with open_text(layout.path) as file:
         list(islice(file, layout.skipped))
         while block := file.readlines(BLOCK_CHARACTERS):
             lines = [kept for line in block if (kept := line.rstrip(separator + " \n"))]
-            for i in [i for i, line in enumerate(lines) if line.count(separator) + 1 != width]:
-                lines[i] = _protect_quoted(lines[i], separator)
-                if (found := lines[i].count(separator) + 1) != width:
-                    raise InputError(
-                        f"{layout.path}: the row {lines[i].split(separator)[0][:40]!r} has {found} "
-                        f"cells and the header has {width}. The file may be truncated."
-                    )
             if lines and text.TOTAL.fullmatch(lines[-1].partition(separator)[0].strip('"')):
                 lines.pop()
             if lines:
                 yield lines
 
 
-def _protect_quoted(line: str, separator: str) -> str:
-    pieces = line.split('"')
-    pieces[1::2] = [piece.replace(separator, QUOTED_SEPARATOR) for piece in pieces[1::2]]
-    return '"'.join(pieces)
+def _cells(lines: list[str], layout: text.Layout) -> pa.Array:
+    """Row after row. Only a row of the wrong width is searched for quoted separators."""
+    separator, width = layout.separator, len(layout.header)
+    rows = pc.split_pattern(pa.array(lines), separator)
+    uneven = np.flatnonzero(rows.value_lengths().to_numpy() != width)
+    for i in uneven:
+        lines[i] = protect_quoted(lines[i], separator)
+        if (found := lines[i].count(separator) + 1) != width:
+            raise InputError(
+                f"{layout.path}: the row {lines[i].split(separator)[0][:40]!r} has {found} "
+                f"cells and the header has {width}. The file may be truncated."
+            )
+    return (pc.split_pattern(pa.array(lines), separator) if uneven.size else rows).flatten()
 
 
 def _parse(
     lines: list[str], layout: text.Layout, is_label: np.ndarray
 ) -> tuple[Sparse, list[pa.Array]]:
     """Most cells are zero, and comparing their text costs far less than parsing it."""
-    cells = pc.split_pattern(pa.array(lines), layout.separator).flatten()
+    cells = _cells(lines, layout)
     width = len(is_label)
 
     def take(positions: np.ndarray) -> pa.Array:
