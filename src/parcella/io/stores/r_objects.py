@@ -49,7 +49,13 @@ def read_object(path: Path, table_key: str | None = None) -> AnnData:
 
 def _parsed(path: Path) -> RValue:
     with reading(path, RDATA_COMPLAINT):
-        return RValue(parse_file(path).object)
+        try:
+            return RValue(parse_file(path).object)
+        except (NotImplementedError, ValueError) as error:
+            raise InputError(
+                f"{path}: it is damaged, or holds a part that only R can read ({error}). In "
+                "Seurat that can be a cached index, which `object@neighbors <- list()` removes."
+            ) from error
 
 
 def _objects_in(saved: RValue) -> dict[str, RValue]:
