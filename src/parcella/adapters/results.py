@@ -16,6 +16,7 @@ from parcella.adapters.basis import calibration_record, store_basis, stored_basi
 from parcella.adapters.intake import Intake
 from parcella.adapters.schema import Keys, Params, Record, plain
 from parcella.adapters.stored import Stored
+from parcella.adapters.stored_levels import remove_levels, store_levels
 from parcella.adapters.views import report_views
 from parcella.clustering.labelling import Labelling
 from parcella.core.arrays import Floats, Ints, is_identity
@@ -71,7 +72,7 @@ class Results:
         labellings: Mapping[int, Labelling],
         record: Record,
     ) -> None:
-        """Store the first labelling as the domains, and the others as alternatives."""
+        """Store the first labelling as the domains, and the others as further levels."""
         adata, study, keys, frames = self.intake.adata, self.intake.study, self.keys, tissue.frames
         # A cluster can still fail here, so nothing is written before these have arrived.
         matrices = {
@@ -82,8 +83,9 @@ class Results:
         steps = np.array(frames.map(lambda frame: frame.diffusion.steps).gather(), np.float32)
         (n_domains, main), *others = labellings.items()
         names = self.names or [str(code + 1) for code in range(main.labels.max() + 1)]
+        remove_levels(adata, keys.labels)
         adata.obs[keys.labels] = pd.Categorical.from_codes(self._on_all(main.labels, -1), names)
-        adata.obs[keys.confidence] = self._on_all(main.confidence.astype(np.float32), np.nan)
+        adata.obs[keys.confidence] = self._confidence(main)
         adata.obs[keys.scale] = self._on_all(np.repeat(steps, frames.sizes), np.nan)
         for key, matrix in matrices.items():
             adata.obsm.pop(key, None)
@@ -97,7 +99,12 @@ class Results:
         colours = self.colours or domain_colours(study.points.joined(), main.labels, frames.codes)
         adata.uns[keys.colours] = list(colours)
         adata.uns[keys.labels] = plain(self._completed(record, n_domains, tissue, embedding))
+        levels = {k: (self._on_all(o.labels, -1), self._confidence(o)) for k, o in others}
+        store_levels(Stored(adata, keys.labels), levels)
         self.intake.store()
+
+    def _confidence(self, labelling: Labelling) -> Floats:
+        return self._on_all(labelling.confidence.astype(np.float32), np.nan)
 
     def _completed(
         self, record: Record, n_domains: int, tissue: Tissue, embedding: Embedding

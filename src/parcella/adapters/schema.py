@@ -103,6 +103,8 @@ class Record:
     used_views: Sequence[str] = ()
     view_weights: Mapping[str, float] = field(default_factory=dict)
     training: pd.DataFrame | None = None
+    #: The columns of obs with the further levels, from coarse to fine.
+    levels: Sequence[str] = ()
     #: The curation so far.
     edits: pd.DataFrame | None = None
     #: Of the inputs and the stored embedding, which is reused while both stay the same.
@@ -113,6 +115,21 @@ class Record:
         entries = _known(cls, stored)
         entries["params"] = Params(**_known(Params, entries.get("params")))
         return cls(**entries)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelRecord:
+    """`uns[column]` of a further level, which shares all else with the run that it is of."""
+
+    level_of: str | None = None
+    n_domains: int = 0
+    #: Its domains. A column that holds other values has become the user's.
+    names: Sequence[str] = ()
+    edits: pd.DataFrame | None = None
+
+    @classmethod
+    def of(cls, stored: object) -> Self:
+        return cls(**_known(cls, stored))
 
 
 def _known(kind: type, stored: object) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Read back what `find_domains` stored in an AnnData."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.counts import gene_counts
-from parcella.adapters.schema import Keys, Params, Record
+from parcella.adapters.schema import Keys, LevelRecord, Params, Record
 from parcella.adapters.variables import is_gene, symbols
 from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
@@ -20,6 +20,7 @@ class Stored:
     """A labelling of the spots, with the inputs that it was found from.
 
     Any `obs` column serves as the labelling; one that Parcella did not write has default inputs.
+    A further level has its own labels, confidence, colours and edits, and all else of its run.
     """
 
     adata: AnnData
@@ -30,12 +31,23 @@ class Stored:
             raise InputError(f"There is no obs[{self.key!r}]: run parcella.find_domains first.")
 
     @property
+    def run(self) -> str:
+        """The key of the main level."""
+        return LevelRecord.of(self.adata.uns.get(self.key)).level_of or self.key
+
+    @property
     def keys(self) -> Keys:
-        return Keys.of(self.key)
+        own, of_run = Keys.of(self.key), Keys.of(self.run)
+        return replace(of_run, labels=own.labels, confidence=own.confidence, colours=own.colours)
 
     @property
     def record(self) -> Record:
-        return Record.of(self.adata.uns.get(self.key))
+        record = Record.of(self.adata.uns.get(self.run))
+        if self.run == self.key:
+            return record
+        level = LevelRecord.of(self.adata.uns[self.key])
+        params = replace(record.params, n_domains=level.n_domains)
+        return replace(record, params=params, edits=level.edits)
 
     @property
     def params(self) -> Params:

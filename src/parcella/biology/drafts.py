@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
+from parcella.adapters.stored_levels import follow_curation
 from parcella.clustering.labelling import by_size
 from parcella.clustering.partitioners import partition
 from parcella.core.colours import domain_colours
@@ -85,6 +86,7 @@ class Draft:
         stored.adata.uns[stored.keys.colours] = colours
         if len(edits):
             stored.amend(edits=edits.reset_index(drop=True))
+        follow_curation(stored)
 
     def _known(self, domain: str) -> str:
         names = list(self.labels.categories)

@@ -1,6 +1,8 @@
 """A colour for each domain, chosen so that domains that touch are easy to tell apart."""
 
+import colorsys
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -104,6 +106,38 @@ def distinct_colours(size: int) -> list[str]:
         colours.append(candidates[farthest])
         gaps = np.minimum(gaps, np.linalg.norm(places - places[farthest], axis=1))
     return colours
+
+
+def related_colours(parents: Sequence[str], families: Ints, keep: Mapping[int, str]) -> list[str]:
+    """For each part, a shade of its parent's colour that is far from all the colours in use.
+
+    `families` gives each part's parent. The parts in `keep` have their colour already.
+    """
+    colours, anchors = dict(keep), _oklab(_linear(parents))
+    used = _oklab(_linear([*parents, *keep.values()]))
+    for parent in np.unique(families):
+        parts = [int(part) for part in np.flatnonzero(families == parent) if part not in keep]
+        if not parts:
+            continue
+        shades = _shades(parents[parent], len(parts))
+        places = _oklab(_linear(shades))
+        # A shade that looks more like another parent is the last resort.
+        weights = np.where(cdist(places, anchors).argmin(axis=1) == parent, 1, 1e-3)
+        gaps = cdist(places, used).min(axis=1)
+        for part in parts:
+            best = int((gaps * weights).argmax())
+            colours[part], used = shades[best], np.vstack([used, places[best]])
+            gaps = np.minimum(gaps, np.linalg.norm(places - places[best], axis=1))
+    return [colours[part] for part in range(len(families))]
+
+
+def _shades(colour: str, count: int) -> list[str]:
+    """Many more than `count` lighter and darker colours of about the same hue."""
+    hue, lightness, saturation = colorsys.rgb_to_hls(*np.divide([*bytes.fromhex(colour[1:])], 255))
+    lights = np.linspace(max(lightness - 0.25, 0.15), min(lightness + 0.25, 0.85), 11 + count // 4)
+    grid = product(hue + np.linspace(-0.03, 0.03, 5), lights, (saturation, 0.7 * saturation))
+    shades = np.array([colorsys.hls_to_rgb(*shade) for shade in grid])
+    return ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in np.rint(255 * shades).astype(int)]
 
 
 def _linear(colours: Sequence[str]) -> Floats:
