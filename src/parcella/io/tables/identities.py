@@ -73,7 +73,9 @@ def _overlap(table: Columns, images: list[str], name: str) -> bool:
         for names in (images, [name])
     )
     near = Neighbourhood.of(np.column_stack(list(map(table.numbers, axes_of(table)))), frames)
-    return near.pass_through(regions[near.rows])
+    groups = regions[near.rows]
+    share_places = near.coincide and (groups != groups[near.nearest[:, 0]]).mean() > 0.5
+    return bool(share_places) or near.pass_through(groups)
 
 
 def _parting(table: Columns, candidates: list[str], chosen: list[str]) -> list[str]:
