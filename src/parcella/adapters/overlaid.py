@@ -58,9 +58,11 @@ def placed(adata: AnnData) -> tuple[Floats, pd.Categorical]:
 
 def _divided(adata: AnnData, placement: Placement, grouping: Grouping) -> Placement:
     known, sections, key = placement.sections, grouping.sections(), grouping.column
-    codes, pairs = pd.MultiIndex.from_arrays([known, sections]).factorize(sort=True)
-    if len(pairs) > len(sections.categories):
-        names = make_index_unique(pd.Index(map("_".join, pairs)))
+    width = len(sections.categories)
+    codes, pairs = pd.factorize(known.codes.astype(np.int64) * width + sections.codes, sort=True)
+    if len(pairs) > width:
+        outer, inner = known.categories[pairs // width], sections.categories[pairs % width]
+        names = make_index_unique(outer + "_" + inner)
         sections, key = pd.Categorical.from_codes(codes, names), None
     key = key or (FOUND_KEY if SECTION_KEY in adata.obs else SECTION_KEY)
     sentence = (

@@ -20,6 +20,9 @@ from parcella.io.joining import stack
 
 log = logging.getLogger("parcella")
 
+#: Platforms whose files hold one frame of coordinates.
+ONE_FRAME = "Stereo-seq", "Visium HD", "Xenium", "MERSCOPE"
+
 
 def separate_overlaid(adata: AnnData, *, alone: bool) -> None:
     """Name the sections of one file that lie on top of each other in `obs["section"]`.
@@ -27,7 +30,9 @@ def separate_overlaid(adata: AnnData, *, alone: bool) -> None:
     A file that is read alone keeps its own coordinates and that column, if it has one:
     `find_domains` then makes the same inference, unless it is told otherwise.
     """
-    if alone and SECTION_KEY in adata.obs:
+    entries = list(stored_entries(adata).values())
+    platform = (entries[0].get("metadata") or {}).get("platform") if len(entries) == 1 else None
+    if platform in ONE_FRAME or (alone and SECTION_KEY in adata.obs):
         return
     found = place(adata, inputs.coordinates(adata), "spatial", None)
     if found.spatial_key != "spatial":
@@ -36,7 +41,6 @@ def separate_overlaid(adata: AnnData, *, alone: bool) -> None:
         adata.obsm["spatial_local"], adata.obsm["spatial"] = adata.obsm["spatial"], found.points
     if found.library_key:
         adata.obs[SECTION_KEY] = found.sections
-        entries = list(stored_entries(adata).values())
         if len(entries) == 1 and not entries[0].get("images"):  # the file's scale holds for all
             adata.uns["spatial"] = {
                 name: deepcopy(entries[0]) for name in found.sections.categories
