@@ -105,14 +105,14 @@ def flags(options: argparse.Namespace) -> None:
             continue
         adata, truth, n_domains = section.load()
         adata.obs["domain"] = truth
-        wrongly = biology.domain_quality(adata).query("flagged")["domain"].tolist()
+        wrongly = biology.domain_quality(adata).query("low_quality")["domain"].tolist()
         points = adata.obsm["spatial"]
         away = np.linalg.norm(points - points.mean(axis=0), axis=1)
         patch = away < np.quantile(away, 0.08)
         counts = adata.to_df().to_numpy().round().astype(int)
         counts[patch] = rng.binomial(counts[patch], 0.2)
         adata.X, adata.obs["domain"] = counts, truth.astype(object).mask(patch, "patch")
-        caught = biology.domain_quality(adata).set_index("domain")["flagged"]["patch"]
+        caught = biology.domain_quality(adata).set_index("domain")["low_quality"]["patch"]
         print(f"{section.name}: of {n_domains} domains flagged {wrongly}; patch flagged {caught}")
 
 

@@ -57,7 +57,7 @@ def test_a_panels_size_is_no_difference(whole):
     table = parcella.markers(twins, key="section")
     assert set(table["gene"]) == set(whole.var_names[:20])
     np.testing.assert_allclose(table["auc"], 0.5)
-    assert not biology.domain_quality(twins, key="section")["flagged"].any()
+    assert not biology.domain_quality(twins, key="section")["low_quality"].any()
     np.testing.assert_array_equal(*np.split(biology.quality(twins).to_numpy(), 2))
 
 

@@ -59,7 +59,7 @@ def test_a_module_and_a_template_make_a_panel(study, written):
     assert text.index("Markers at a") < text.index("Hot spots Where") < text.index("Shared and")
     assert "2 g9 &lt;b&gt;" in text
     assert text.index("Mind the heat.") < text.index("Domain 2 warm 2")
-    assert "correction. Hot spots were felt by hand." in text
+    assert "or more. Hot spots were felt by hand." in text
     maps = {(layer["group"], layer["name"]) for layer in data["layers"]}
     assert {("Genes", "g9"), ("Hot spots", "Heat")} <= maps
     assert "hot" not in written(study())[0].lower()

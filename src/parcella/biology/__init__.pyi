@@ -8,7 +8,7 @@ from .curation import split as split
 from .enrichment.ontology import gene_ontology as gene_ontology
 from .enrichment.over_representation import enrich as enrich
 from .genes.marker_genes import markers as markers
-from .genes.marker_genes import top_markers as top_markers
+from .genes.marker_rule import top_markers as top_markers
 from .genes.spatial import spatial_gene_tables as spatial_gene_tables
 from .genes.spatial import spatial_genes as spatial_genes
 from .quality_checks import domain_quality as domain_quality

@@ -1,4 +1,4 @@
-"""Quality of the spots, and domains that nothing but low quality sets apart."""
+"""Quality of the spots, and domains that no gene, or only low quality, sets apart."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from parcella.adapters.counts import gene_counts, only_columns
 from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
 from parcella.adapters.variables import symbols
+from parcella.biology.genes import marker_genes
+from parcella.biology.genes.marker_rule import marker_counts, marker_notes
 from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
 from parcella.core.arrays import Mask
@@ -65,20 +67,22 @@ def domain_quality(
     adata: AnnData,
     *,
     quality: pd.DataFrame | None = None,
+    markers: pd.DataFrame | None = None,
     key: str = "domain",
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """Flag the domains that nothing but low quality sets apart.
+    """Flag the domains that have no markers, and those that only low quality sets apart.
 
-    A domain is flagged when it has half the counts or genes of the other spots, or twice their
-    mitochondrial share, and no gene of its own. White matter is shallow too, but has its genes.
+    A domain is of low quality when it has half the counts or genes of the other spots, or twice
+    their mitochondrial share, and no gene of its own. White matter is shallow too, but has its
+    genes.
 
     Parameters
     ----------
     adata
         Spots with domains.
-    quality
-        The table of `quality`, if you have it.
+    quality, markers
+        The tables of `quality` and of `parcella.markers`, if you have them.
     key
         The column of `obs` that holds the domains.
     layer
@@ -87,6 +91,7 @@ def domain_quality(
     Returns
     -------
     A row per `domain`, with the medians of `quality`, whether it is `flagged`, and the `reason`.
+    `low_quality` and `n_markers` tell the two causes apart.
 
     Examples
     --------
@@ -101,18 +106,22 @@ def domain_quality(
         for code in range(len(table))
     ]
     poor = np.array([bool(fault) for fault in faults])
-    flagged = poor.copy()
     if poor.any():
-        flagged[poor] = ~_has_own_gene(spots, poor, ~_mitochondrial(adata))
-    table.insert(0, "domain", spots.named(np.arange(len(table))))
-    table["flagged"] = flagged
-    table["reason"] = [
-        f"No gene is clearly higher than in every sound domain; median {fault} elsewhere."
-        if flag
-        else ""
-        for fault, flag in zip(faults, flagged, strict=True)
+        poor[np.flatnonzero(poor)] = ~_has_own_gene(spots, poor, ~_mitochondrial(adata))
+    n_markers = pd.Series([None], dtype="Int64")
+    if len(table) > 1:
+        markers = marker_genes.markers(adata, key=key, layer=layer) if markers is None else markers
+        n_markers = marker_counts(markers, spots.names)
+    reasons = [
+        f"No gene is clearly higher than in every sound domain; median {fault} elsewhere. {note}"
+        if is_poor
+        else note
+        for fault, is_poor, note in zip(faults, poor, marker_notes(n_markers), strict=True)
     ]
-    return table.reset_index(drop=True)
+    table.insert(0, "domain", spots.named(np.arange(len(table))))
+    table["flagged"] = [bool(reason) for reason in reasons]
+    table["reason"] = [reason.strip() for reason in reasons]
+    return table.reset_index(drop=True).assign(low_quality=poor, n_markers=n_markers)
 
 
 def _mitochondrial(adata: AnnData) -> Mask:

@@ -78,7 +78,7 @@ def _parted(main: Division, above: Division, codes: Ints) -> Division:
     names: list[str] = []
     kept = {}
     for parent, (name, sizes) in enumerate(zip(above.names, overlaps, strict=True)):
-        if count := np.count_nonzero(sizes):
+        if count := int(np.count_nonzero(sizes)):
             kept[len(names)] = above.colours[parent]
             parts = np.argsort(-sizes, kind="stable")[:count]
             recoded[parent, parts] = len(names) + np.arange(count)

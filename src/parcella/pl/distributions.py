@@ -131,7 +131,7 @@ def dotplot(
     if genes is None:
         markers = biology.markers(adata, key=key, layer=layer) if markers is None else markers
         if not (genes := list(biology.top_markers(markers, n_markers)["gene"])):
-            raise InputError("No domain has a significant marker. Name the genes to show.")
+            raise InputError("No domain has a marker. Name the genes to show.")
     names = measures.gene_list(spots.stored, genes)
     maps = measures.expression(spots.stored, names, layer)
     means, detected = np.stack([_mean_and_rate(spots, gene.values) for gene in maps], axis=-1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.genes.marker_rule import SIGNIFICANT, is_depleted, is_marker
 from parcella.core.errors import InputError
 from parcella.pl import canvas
 from parcella.pl.scenes import domain_title
@@ -23,6 +23,8 @@ def volcano(
     ax: Axes | None = None,
 ) -> Axes:
     """Plot significance against fold change for one domain, and name the best genes on each side.
+
+    In a table of markers, only the genes with an effect that matters are coloured and named.
 
     Parameters
     ----------
@@ -53,7 +55,8 @@ def volcano(
             raise InputError(f"The table compares {list(pairs)}: pass the rows of one of them.")
         title = ": ".join([title, *pairs])
     folds, heights = rows["log2_fold_change"].to_numpy(), _significance(rows)
-    hits = (rows["padj"] < SIGNIFICANT).to_numpy()
+    clear = is_marker(rows) | is_depleted(rows) if "auc" in rows else rows["padj"] < SIGNIFICANT
+    hits = clear.to_numpy()
     # A gene absent from one side has an arbitrary, huge fold change; those are drawn at the edge.
     limit = 1.1 * np.abs(folds[np.abs(folds) < 15]).max(initial=1)
     folds = folds.clip(-limit, limit)

@@ -20,13 +20,16 @@ class Findings:
     #: Sentences under the map.
     notes: list[str] = field(default_factory=list)
 
+    #: The tables that panels made for themselves, which later panels may use.
+    computed: dict[str, pd.DataFrame] = field(default_factory=dict)
+
     @cached_property
     def domains(self) -> list[str]:
         return list(self.stored.labels.categories)
 
     def checked(self, name: str, columns: set[str]) -> pd.DataFrame | None:
         """The table of that name, if it was given. It must fit the domains as they are now."""
-        if (table := self.tables.get(name)) is None:
+        if (table := self.computed.get(name, self.tables.get(name))) is None:
             return None
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"{name} must be a table (DataFrame), not {type(table).__name__}.")
@@ -34,14 +37,20 @@ class Findings:
             raise InputError(f"The table given as {name} lacks the columns {sorted(missing)}.")
         if "domain" not in table:
             return table
-        # Read back from a CSV file, the domain "1" is the number 1.
-        table = table.assign(domain=pd.Categorical(table["domain"]).rename_categories(str))
+        table = table.assign(domain=pd.Categorical(table["domain"]).rename_categories(self._name))
         if stale := set(table["domain"].dropna().unique()) - set(self.domains):
             raise InputError(
                 f"The table given as {name} has the domains {sorted(stale)}, but "
                 f"obs[{self.stored.key!r}] has {self.domains}. Compute the table again."
             )
         return table
+
+    def _name(self, domain: object) -> str:
+        """Read back from a CSV file, the domain "1" is the number 1, or 1.0 beside "2.1"."""
+        if isinstance(domain, float):
+            numbers = pd.to_numeric(self.domains, errors="coerce")
+            return dict(zip(numbers, self.domains, strict=True)).get(domain, str(domain))
+        return str(domain)
 
     @contextmanager
     def attempting(self, parts: str) -> Iterator[None]:

@@ -40,7 +40,8 @@ class Panel:
         """Compute a table that was not given. If the data do not allow it, a note names `parts`."""
         if name not in self.tables:
             with self.findings.attempting(parts):
-                self.tables[name] = analysis(self.stored.adata, key=self.stored.key)
+                table = analysis(self.stored.adata, key=self.stored.key)
+                self.tables[name] = self.findings.computed[name] = table
 
     def shown(self) -> bool:
         """A panel that is not shown is asked for nothing else."""

@@ -48,11 +48,15 @@ def test_markers_are_scanpys_on_a_real_section(cortex, against):
     expected = scanpy.get.rank_genes_groups_df(logged, "WM").set_index("names").loc[found.index]
     for ours, theirs in {
         "score": "scores",
-        "log2_fold_change": "logfoldchanges",
         "padj": "pvals_adj",
         "detected_in": "pct_nz_group",
     }.items():
         np.testing.assert_allclose(found[ours], expected[theirs], rtol=1e-4, atol=1e-5)
+    shrunk, raw = found["log2_fold_change"], expected["logfoldchanges"]
+    assert shrunk.between(raw.clip(upper=0) - 1e-4, raw.clip(lower=0) + 1e-4).all()
+    common = found[["detected_in", "detected_out"]].min(axis=1) > 0.1
+    assert common.sum() > 50
+    np.testing.assert_allclose(shrunk[common], raw[common], atol=0.05)
 
 
 def test_the_planted_genes_are_markers_of_their_domain(tissue):

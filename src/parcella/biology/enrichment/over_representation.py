@@ -7,6 +7,7 @@ from scipy import sparse, stats
 
 from parcella.biology.enrichment.gene_sets import GeneSets, load_gene_sets
 from parcella.biology.genes import marker_genes
+from parcella.biology.genes.marker_rule import top_markers
 from parcella.biology.multiple_testing import adjusted
 from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.errors import InputError
@@ -62,7 +63,7 @@ def enrich(
     terms, members = _membership(sets, detected)
     codes, names = pd.factorize(markers["gene"])
     places = detected.get_indexer(pd.Index(names).str.upper())[codes]
-    top = marker_genes.top_markers(markers, n_markers)
+    top = top_markers(markers, n_markers)
     tables = []
     for domain in markers["domain"].unique():
         genes = top["gene"][top["domain"] == domain]

@@ -1,5 +1,6 @@
 """Genes that set a domain apart from the rest, or from chosen others."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import stats
 
+from parcella.biology.genes.marker_rule import SIGNIFICANT, marker_counts
 from parcella.biology.genes.ranks import RankSums, rank_sums
 from parcella.biology.groups import means
 from parcella.biology.labelled import Labelled
@@ -15,9 +17,7 @@ from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
 
-SIGNIFICANT = 0.05
 CRITICAL_Z = stats.norm.isf(SIGNIFICANT / 2)
-LEAST_LOG2_FOLD_CHANGE = 0.25
 FEWEST_SPOTS_IN_SECTION = 5
 
 
@@ -48,11 +48,12 @@ def markers(
 
     Returns
     -------
-    A row per domain and gene, highest `score` (z) first, with `auc`, `log2_fold_change`, the
-    detection rates `detected_in` and `detected_out`, `pval`, and `padj` (Benjamini–Hochberg
-    within the domain). With several sections, `sections_held` counts those of the
-    `sections_tested` in which the gene alone has p < 0.05 in the same direction. There is no row
-    for a gene that was not measured on both sides.
+    A row per domain and gene, highest `score` (z) first, with `auc`, a shrunk
+    `log2_fold_change`, the detection rates `detected_in` and `detected_out`, `pval`, `padj`
+    (Benjamini–Hochberg within the domain), and `n_detected`, the domain's spots with a count.
+    With several sections, `sections_held` counts those of the `sections_tested` in which the gene
+    alone has p < 0.05 in the same direction. There is no row for a gene that was not measured on
+    both sides. `parcella.biology.top_markers` picks the rows that count as markers.
 
     Examples
     --------
@@ -83,30 +84,11 @@ def markers(
             )
             for column, (i, group) in zip(columns, places, strict=True):
                 _count_section(column, results[i], group)
-    return tidy(spots, tested, columns)
-
-
-def top_markers(markers: pd.DataFrame, n: int = 10) -> pd.DataFrame:
-    """Keep each domain's best markers.
-
-    Parameters
-    ----------
-    markers
-        The table of `parcella.markers`.
-    n
-        The most genes to keep for a domain.
-
-    Returns
-    -------
-    Each domain's first rows with `padj` < 0.05 and a log2 fold change of 0.25 or more.
-
-    Examples
-    --------
-    >>> parcella.biology.top_markers(parcella.markers(adata), 3)
-    """
-    raised = (markers["score"] > 0) & (markers["log2_fold_change"] >= LEAST_LOG2_FOLD_CHANGE)
-    good = markers[raised & (markers["padj"] < SIGNIFICANT)]
-    return good.groupby("domain", observed=True).head(n).reset_index(drop=True)
+    table = tidy(spots.names, spots.genes, tested, columns)
+    if against is None:
+        for code in np.flatnonzero(marker_counts(table, spots.names).fillna(1) == 0):
+            logging.getLogger("parcella").warning("Domain %s has no markers.", spots.names[code])
+    return table
 
 
 def versus(code: int, others: Sequence[int] | Ints, n_domains: int) -> Ints:
@@ -117,34 +99,47 @@ def versus(code: int, others: Sequence[int] | Ints, n_domains: int) -> Ints:
 
 
 def statistics(ranks: RankSums, group: int) -> dict[str, Floats]:
-    """The marker columns of one group against the others. The fold change is scanpy's.
+    """The marker columns of one group against the others.
 
     `pval` is NaN for a gene that one side did not measure.
     """
     n_in = ranks.sizes[group]
     n_out = ranks.sizes.sum(axis=0) - n_in
-    mean_in = means(ranks.sums[group], n_in)
-    mean_out = means(ranks.sums.sum(axis=0) - ranks.sums[group], n_out)
     score = ranks.z[group]
     pval = np.where(n_in * n_out > 0, 2 * stats.norm.sf(np.abs(score)), np.nan)
     return {
         "score": score,
         "auc": 0.5 + means(ranks.excess[group], n_in * n_out),
-        "log2_fold_change": np.log2((np.expm1(mean_in) + 1e-9) / (np.expm1(mean_out) + 1e-9)),
+        "log2_fold_change": _shrunk_fold_change(ranks, group, n_in, n_out),
         "detected_in": means(ranks.detected[group], n_in),
         "detected_out": means(ranks.detected.sum(axis=0) - ranks.detected[group], n_out),
         "pval": pval,
         "padj": adjusted(pval),
+        "n_detected": ranks.detected[group].astype(np.int64),
     }
 
 
-def tidy(spots: Labelled, tested: list[int], columns: list[dict[str, Floats]]) -> pd.DataFrame:
+def _shrunk_fold_change(ranks: RankSums, group: int, n_in: Floats, n_out: Floats) -> Floats:
+    """scanpy's, with both means raised by what one more spot with the gene adds to the small side.
+
+    A gene in d spots of a domain and nowhere else so rises about (d + 1)-fold, on any scale.
+    """
+    total = ranks.sums.sum(axis=0)
+    one_spot = means(total / ranks.detected.sum(axis=0).clip(1), np.minimum(n_in, n_out))
+    sides = means(ranks.sums[group], n_in), means(total - ranks.sums[group], n_out)
+    inside, outside = np.expm1(sides) + np.maximum(one_spot, 1e-30)
+    return np.log2(inside / outside)
+
+
+def tidy(
+    names: list[str], genes: np.ndarray, tested: Sequence[int], columns: list[dict[str, Floats]]
+) -> pd.DataFrame:
     """One table from each tested domain's columns, best genes first."""
     orders = [np.argsort(-column["score"], kind="stable") for column in columns]
     orders = [o[np.isfinite(c["pval"][o])] for c, o in zip(columns, orders, strict=True)]
     table = {
-        "domain": spots.named(np.repeat(tested, [len(order) for order in orders])),
-        "gene": spots.genes[np.concatenate(orders)],
+        "domain": pd.Categorical.from_codes(np.repeat(tested, list(map(len, orders))), names),
+        "gene": genes[np.concatenate(orders)],
     }
     for name in columns[0]:
         table[name] = np.concatenate([c[name][o] for c, o in zip(columns, orders, strict=True)])

@@ -9,7 +9,8 @@ from parcella.adapters.measured import gene_panels
 from parcella.adapters.overlaid import placed
 from parcella.adapters.variables import symbols
 from parcella.biology.genes.autocorrelation import morans_i
-from parcella.biology.genes.marker_genes import SIGNIFICANT, statistics, tidy, versus
+from parcella.biology.genes.marker_genes import statistics, tidy, versus
+from parcella.biology.genes.marker_rule import is_marker
 from parcella.biology.genes.ranks import rank_sums
 from parcella.biology.groups import means
 from parcella.biology.labelled import Labelled
@@ -110,9 +111,9 @@ def spatial_gene_tables(
         names = ", ".join(spots.names[other] for other in adjoining[code])
         against = np.full(len(index), names, dtype=object)
         columns.append(column | {"against": against, "morans_i": index, "strict": strict})
-    table = tidy(spots, tested, columns)
-    raised = (table["score"] > 0) & (table["log2_fold_change"] > np.log2(LEAST_FOLD_CHANGE))
-    per_domain = table[raised & (table["padj"] < SIGNIFICANT)].reset_index(drop=True)
+    table = tidy(spots.names, spots.genes, tested, columns)
+    raised = table["log2_fold_change"] > np.log2(LEAST_FOLD_CHANGE)
+    per_domain = table[raised & is_marker(table)].reset_index(drop=True)
     return _ranked(spots.genes, spots.panels, index, pval), per_domain
 
 

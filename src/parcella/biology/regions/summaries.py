@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.biology.genes import marker_genes
+from parcella.biology.genes.marker_rule import marker_counts, marker_notes, top_markers
 from parcella.biology.groups import cross_table, group_sums, means, row_shares
 from parcella.biology.labelled import Labelled
 from parcella.core.arrays import Floats, Ints
@@ -39,8 +40,9 @@ def summary(
     Returns
     -------
     A row per `domain`, with `n_spots`, its `share` of all spots, its mean `confidence`, its
-    `top_markers`, the domains that it `touches`, and the `most_similar` domain. `top_markers` and
-    `most_similar` are empty where there is one domain or there are no counts.
+    `top_markers`, the domains that it `touches`, the `most_similar` domain, `n_markers`, and a
+    `note` if it has no markers. What rests on genes is empty where there is one domain or there
+    are no counts.
 
     Examples
     --------
@@ -56,14 +58,17 @@ def summary(
     table["top_markers"] = ""
     table["touches"] = [", ".join(names[codes]) for codes in touching(border_shares(spots))]
     table["most_similar"] = ""
+    table["n_markers"], table["note"] = pd.array([None] * len(names), "Int64"), ""
     try:
         markers = marker_genes.markers(adata, key=key, layer=layer) if markers is None else markers
         likeness = _correlations(spots)
     except InputError as error:
         logging.getLogger("parcella").info("The summary has no markers. %s", error)
         return table
-    top = marker_genes.top_markers(markers, TOP_MARKERS)
+    top = top_markers(markers, TOP_MARKERS)
     table["top_markers"] = [", ".join(top["gene"][top["domain"] == name]) for name in names]
+    table["n_markers"] = marker_counts(markers, spots.names)
+    table["note"] = marker_notes(table["n_markers"])
     np.fill_diagonal(likeness, -np.inf)
     table["most_similar"] = names[likeness.argmax(axis=1)]
     return table

@@ -5,7 +5,7 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any, ClassVar
 
-from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.report.panel import Panel
 from parcella.report.wording import CORRECTED, abridged
 

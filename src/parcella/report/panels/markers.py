@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from parcella import biology
+from parcella.biology.genes import marker_rule as rule
 from parcella.report.findings import Findings
 from parcella.report.panel import Panel, first_rows
-from parcella.report.wording import CORRECTED
+from parcella.report.wording import CORRECTED, noun
 
 MARKERS_PER_DOMAIN = 12
 DOT_COLUMNS, MOST_DOT_ROWS = 32, 60
@@ -20,7 +21,15 @@ class Markers(Panel):
     heading = "Markers at a glance"
     place = 20
     takes: ClassVar = {
-        "markers": {"domain", "gene", "score", "log2_fold_change", "detected_in", "padj"}
+        "markers": {
+            "domain",
+            "gene",
+            "auc",
+            "log2_fold_change",
+            "detected_in",
+            "detected_out",
+            "padj",
+        }
     }
 
     def __init__(self, findings: Findings) -> None:
@@ -42,7 +51,12 @@ class Markers(Panel):
     def methods(self) -> Iterator[str]:
         yield (
             "Marker genes were ranked by two-sided Wilcoxon rank-sum tests on log-normalised, "
-            f"unsmoothed expression, corrected for ties and {CORRECTED}."
+            f"unsmoothed expression, corrected for ties and {CORRECTED}. "
+            f"A marker needed an adjusted p below {rule.SIGNIFICANT}, a shrunk log₂ fold change of "
+            f"at least {rule.LEAST_LOG2_FOLD_CHANGE}, counts in {rule.FEWEST_DETECTED} or more "
+            f"{noun(self.stored)}s, and either an AUC of at least {rule.LEAST_AUC} or a detection "
+            f"rate of at least {100 * rule.LEAST_DETECTED:.0f} % that was raised by a Cohen's h of "
+            f"{rule.LEAST_COHENS_H} or more."
         )
 
     def dots(self) -> dict[str, Any] | None:

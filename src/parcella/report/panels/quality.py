@@ -1,4 +1,4 @@
-"""Maps of the spots' quality, and the domains that low quality alone may explain."""
+"""Maps of the spots' quality, and the domains that no gene, or only low quality, sets apart."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -30,12 +30,24 @@ class Quality(Panel):
 
     @cached_property
     def medians(self) -> pd.DataFrame:
-        return biology.domain_quality(self.stored.adata, key=self.stored.key, quality=self.spots)
+        adata, markers = self.stored.adata, self.findings.checked("markers", set())
+        return biology.domain_quality(
+            adata, key=self.stored.key, quality=self.spots, markers=markers
+        )
 
     @cached_property
-    def flags(self) -> dict[str, str]:
-        flagged = self.medians.query("flagged")
-        return dict(zip(flagged["domain"], flagged["reason"], strict=True))
+    def flags(self) -> dict[str, dict[str, str]]:
+        """For each flagged domain, the cause in two words and the reason."""
+        return {
+            row.domain: {
+                "cause": "low quality" if row.low_quality else "no markers",
+                "reason": row.reason,
+            }
+            for row in self.medians.query("flagged").itertuples()
+        }
+
+    def flagged_for(self, cause: str) -> list[str]:
+        return [domain for domain, flag in self.flags.items() if flag["cause"] == cause]
 
     def maps(self) -> Iterator[Measure]:
         for name, column in self.spots.items():
