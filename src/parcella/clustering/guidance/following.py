@@ -1,0 +1,103 @@
+"""Label every spot after a guide, and say where the guide is doubtful or wanting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from parcella.clustering.guidance.classifier import Classifier
+from parcella.clustering.guidance.landmarks import evenly
+from parcella.clustering.guidance.profiles import Profiles, Scaler, Spots
+from parcella.clustering.guidance.suggestions import suggested
+from parcella.clustering.guidance.undescribed import with_new_domains
+from parcella.clustering.labelling import Labelling, by_size
+from parcella.core.arrays import CODE, Floats, Ints, Mask, sample_rows
+from parcella.core.mixture import posteriors
+from parcella.core.threads import by_spot
+
+SAMPLED_SPOTS, SAMPLED_GUIDES, CANDIDATES = 10_000, 2000, 800
+#: There are so many landmarks that comparing each with every spot stays within the budget.
+LANDMARKS, COMPARISONS = (64, 400), 50_000_000
+#: A guided spot is contradicted if the rest of the data give its label less than this chance.
+CONTRADICTED = 0.01
+USUAL_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Guided:
+    """The guide's codes come first, and then those of further domains, from the largest down."""
+
+    labelling: Labelling
+    #: For each guided spot that the data contradict, the domain that they suggest; else -1.
+    contradicted: Ints
+    #: The spots where a stroke would help most, the best first, and their second-best domains.
+    suggestions: Ints
+    rivals: Ints
+
+
+def follow(
+    profiles: Profiles, guide: Ints, fixed: Mask, n_domains: int | None, seed: int
+) -> Guided:
+    """`guide` has every code from 0 up on some spot, and -1 on the spots that it says nothing of.
+
+    The spots that are `fixed` keep their labels. The guide's others only serve as examples.
+    """
+    rng, n_spots, n_named = np.random.default_rng(seed), len(guide), guide.max() + 1
+    rows = np.union1d(sample_rows(n_spots, SAMPLED_SPOTS, rng), evenly(guide, SAMPLED_GUIDES, rng))
+    spots, scaler = profiles.sample(rows)
+    seeds = with_new_domains(spots.profiles, guide[rows], n_domains, rng)
+    n_landmarks = int(np.clip(COMPARISONS // n_spots, *LANDMARKS))
+    classifier, scores = Classifier.fit(spots, seeds, profiles.steps, n_landmarks, rng)
+
+    verdicts = np.empty((n_spots, 4), np.float32)
+    if len(rows) < n_spots:
+        parts = profiles.parts
+        codes = parts.holding(range(len(parts.sizes)))
+        verdicts = parts.map(_judged, codes, parts.split(guide), scaler, classifier).joined()
+    verdicts[rows] = _verdicts(scores.copy(), spots, guide[rows], classifier)
+    likeliest, chance, own_chance, distances = verdicts.T
+
+    labels = np.where(fixed, guide, likeliest).astype(CODE)
+    while (lost := ~np.isin(seeds, labels[rows]) & (seeds >= 0)).any():
+        labels[rows[lost]] = seeds[lost]
+    order = np.arange(len(scores), dtype=CODE)
+    if (new := labels >= n_named).any():
+        order[labels[new]] = n_named + by_size(labels[new] - n_named)
+    described = np.isin(spots.frames, spots.frames[guide[rows] >= 0])
+    familiar = _familiarity(distances, distances[rows[described]])
+    confidence = np.where(fixed, own_chance, chance * familiar)
+    doubted = fixed & (own_chance < CONTRADICTED) & (likeliest != guide)
+
+    unguided = np.flatnonzero(~fixed[rows])
+    some = unguided[sample_rows(len(unguided), CANDIDATES, rng)]
+    best = some[suggested(spots[some], 1 - confidence[rows[some]], classifier.landmarks.spots)]
+    return Guided(
+        Labelling(order[labels], confidence),
+        np.where(doubted, order[likeliest.astype(CODE)], -1),
+        rows[best],
+        order[scores[:, best].argsort(axis=0)[-min(2, len(scores))]],
+    )
+
+
+def _judged(
+    parts: list[Floats], frame: int, guide: Ints, scaler: Scaler, classifier: Classifier
+) -> Floats:
+    def judge(given: Ints, *values: Floats) -> Floats:
+        spots = Spots(scaler(*values[:-1]), values[-1], np.full(1, frame))
+        return _verdicts(classifier.scores(spots), spots, given, classifier)
+
+    return by_spot(judge, guide, *parts)
+
+
+def _verdicts(scores: Floats, spots: Spots, guide: Ints, classifier: Classifier) -> Floats:
+    """Columns: the likeliest domain, its chance, that of the guide's, and the distance to it."""
+    chances, index = posteriors(scores)[0], np.arange(len(guide))
+    likeliest = chances.argmax(axis=0)
+    gaps = spots.profiles - classifier.centres[likeliest]
+    columns = likeliest, chances[likeliest, index], chances[guide, index]
+    return np.column_stack([*columns, np.einsum("ij,ij->i", gaps, gaps)]).astype(np.float32)
+
+
+def _familiarity(distances: Floats, usual: Floats) -> Floats:
+    """Low for a spot further from its domain's guides than spots of the guided sections are."""
+    limit = np.quantile(usual, USUAL_SHARE) + 1e-9
+    return np.exp(-2 * np.maximum(distances / limit - 1, 0))
