@@ -92,7 +92,7 @@ ARGUMENTS = {
         *("biology.contacts", "biology.domain_quality", "biology.quality", "biology.shares"),
         *("biology.similarity", "biology.summary", "pl.confidence", "pl.domains", "pl.dotplot"),
         *("pl.evidence", "pl.quality", "pl.shares", "pl.similarity", "pl.spot_similarity"),
-        "pl.umap",
+        *("pl.tree", "pl.umap", "io.level_table"),
     ),
     "adata",
 )

@@ -8,6 +8,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import parcella
+from parcella.adapters.stored import Stored
+from parcella.adapters.stored_levels import store_levels
 
 RED, GREEN, BLUE, BLACK = (255, 0, 0), (0, 255, 0), (0, 0, 255), (0, 0, 0)
 DARKEST = (34, 17, 80)
@@ -110,10 +112,10 @@ def test_the_map_zooms_pans_and_fits_again(visit, report):
 def test_another_number_of_domains_keeps_the_matching_colours(visit, report):
     page = visit(report)
     blue = where(page, BLUE)
-    page.select_option("#number", label="2")
+    page.select_option("#number", label="domain_2")
     entries = page.locator("details:visible")
     expect(entries).to_have_count(2)
-    expect(entries.last).to_contain_text("100% in reported domain 3")
+    expect(entries.last).to_contain_text("The same as reported domain 3")
     assert np.array_equal(where(page, BLUE), blue)
     assert min(len(where(page, RED)), len(where(page, GREEN))) == 0
 
@@ -183,3 +185,18 @@ def test_the_methods_paragraph_can_be_copied(visit, report):
     page.click("#copy")
     expect(page.locator("#copy")).to_have_text("Copied")
     assert "784 spots from 2 sections" in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_click_in_the_tree_shows_that_domain_of_that_level(visit, study, tmp_path):
+    adata = study()
+    codes, x = adata.obs["domain"].cat.codes.to_numpy(), adata.obsm["spatial"][:, 0]
+    store_levels(Stored(adata), {4: (codes + ((codes == 2) & (x > 300)), np.ones(len(x)))})
+    parcella.biology.rename(adata, {"3": "<b>Deep"})
+    parcella.write_report(adata, tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    page.locator(".tree button", has_text="<b>Deep.1").click()
+    expect(page.locator("#number option:checked")).to_have_text("domain_4")
+    entry = page.locator("details[open]")
+    expect(entry).to_contain_text("Part of reported domain <b>Deep")
+    expect(entry.locator(".gene").first).to_have_text("g2")
+    eventually(lambda: len(where(page, RED)) == 0 < len(where(page, BLUE)))

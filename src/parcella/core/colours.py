@@ -134,8 +134,8 @@ def related_colours(parents: Sequence[str], families: Ints, keep: Mapping[int, s
 def _shades(colour: str, count: int) -> list[str]:
     """Many more than `count` lighter and darker colours of about the same hue."""
     hue, lightness, saturation = colorsys.rgb_to_hls(*np.divide([*bytes.fromhex(colour[1:])], 255))
-    lights = np.linspace(max(lightness - 0.25, 0.15), min(lightness + 0.25, 0.85), 11 + count // 4)
-    grid = product(hue + np.linspace(-0.03, 0.03, 5), lights, (saturation, 0.7 * saturation))
+    lights = np.linspace(max(lightness - 0.22, 0.2), min(lightness + 0.22, 0.8), 11 + count // 4)
+    grid = product(hue + np.linspace(-0.03, 0.03, 5), lights, (saturation, 0.8 * saturation))
     shades = np.array([colorsys.hls_to_rgb(*shade) for shade in grid])
     return ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in np.rint(255 * shades).astype(int)]
 

@@ -1,6 +1,7 @@
 from .exports.h5ad import write_h5ad as write_h5ad
 from .exports.into_r import write_r as write_r
 from .exports.table import domain_table as domain_table
+from .exports.table import level_table as level_table
 from .exports.viewers import export as export
 from .exports.viewers import write_loupe as write_loupe
 from .exports.viewers import write_qupath as write_qupath

@@ -6,6 +6,7 @@ from .distributions import violin as violin
 from .embedding import similarity as similarity
 from .embedding import spot_similarity as spot_similarity
 from .embedding import umap as umap
+from .level_tree import tree as tree
 from .maps import boundary as boundary
 from .maps import confidence as confidence
 from .maps import domains as domains

@@ -80,7 +80,7 @@ def scenes(stored: Stored, section: str | None = None) -> list[Scene]:
 
 def domain_title(name: str) -> str:
     """A number reads as "Domain 3"; a name that the user gave stands by itself."""
-    return f"Domain {name}" if name.replace(".", "").isdigit() else name
+    return f"Domain {name}" if name.replace(".", "").replace("+", "").isdigit() else name
 
 
 def _scene(name: str, rows: Ints, points: Floats, entry: Mapping[str, Any]) -> Scene:

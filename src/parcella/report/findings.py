@@ -9,6 +9,7 @@ import pandas as pd
 
 from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
+from parcella.report.levels import Level, labellings
 
 
 @dataclass
@@ -26,6 +27,10 @@ class Findings:
     @cached_property
     def domains(self) -> list[str]:
         return list(self.stored.labels.categories)
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        return labellings(self.stored)
 
     def checked(self, name: str, columns: set[str]) -> pd.DataFrame | None:
         """The table of that name, if it was given. It must fit the domains as they are now."""

@@ -1,16 +1,16 @@
-"""The reported domains, and the other numbers of domains that the page can switch to."""
+"""The reported domains, and the other levels that the page can switch to."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
-from parcella.biology.groups import cross_table
+from parcella.adapters.stored_levels import all_levels
 from parcella.core.arrays import Ints
-from parcella.core.colours import domain_colours
+from parcella.core.lineage import Division
 from parcella.pl.measures import confidence
 from parcella.pl.scenes import domain_title
+from parcella.report.wording import percent
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Domain:
     colour: str
     size: int
     share: float
-    confidence: float | None = None
-    parent: str | None = None  # the reported domain that holds most of it
-    within: float | None = None  # how much of it that is
+    confidence: float | None
+    #: How it lies to the reported domains.
+    relation: str
 
     @property
     def title(self) -> str:
@@ -30,43 +30,41 @@ class Domain:
 
 @dataclass(frozen=True)
 class Level:
-    codes: Ints  # from 1; 0 is unlabelled
+    key: str
+    reported: bool
+    division: Division
     domains: list[Domain]
 
     @property
     def unlabelled(self) -> int:
-        return len(self.codes) - sum(domain.size for domain in self.domains)
+        return len(self.division.codes) - sum(domain.size for domain in self.domains)
 
 
 def labellings(stored: Stored) -> list[Level]:
-    """The reported labelling, then the alternatives."""
-    codes = stored.labels.codes.astype(np.intp) + 1
-    sizes, certainty = np.bincount(codes)[1:], confidence(stored)
-    means = [None] * len(sizes) if certainty is None else np.bincount(codes, certainty)[1:] / sizes
-    columns = stored.labels.categories, stored_colours(stored), sizes, sizes / sizes.sum(), means
-    main = Level(codes, [Domain(*values) for values in zip(*columns, strict=True)])
-    others = stored.adata.obsm.get(stored.keys.alternatives, {})
-    return [main, *(_alternative(stored, main, others[name].to_numpy()) for name in others)]
+    """From coarse to fine."""
+    divisions = all_levels(stored)
+    return [_level(stored, key, own, divisions[stored.key]) for key, own in divisions.items()]
 
 
-def _alternative(stored: Stored, main: Level, labels: Ints) -> Level:
-    """Each reported domain lends its colour to its best match, so that the map changes little."""
-    present = np.flatnonzero(np.bincount(labels)[1:]) + 1
-    codes = np.searchsorted(present, labels, side="right")
-    overlaps = cross_table(codes, main.codes, (len(present) + 1, len(main.domains) + 1))[1:]
-    sizes, overlaps = overlaps.sum(axis=1), overlaps[:, 1:]
-    heirs = overlaps.argmax(axis=0)
-    lent = {int(heirs[i]): main.domains[i].colour for i in overlaps.max(axis=0).argsort()}
-    colours = domain_colours(stored.coordinates, codes - 1, stored.sections.codes, keep=lent)
-    domains = [
-        Domain(
-            str(name),
-            colour,
-            int(size),
-            size / sizes.sum(),
-            parent=main.domains[overlap.argmax()].name,
-            within=overlap.max() / size,
-        )
-        for name, colour, size, overlap in zip(present, colours, sizes, overlaps, strict=True)
-    ]
-    return Level(codes, domains)
+def _level(stored: Stored, key: str, own: Division, reported: Division) -> Level:
+    sizes = own.sizes
+    certainty = confidence(Stored(stored.adata, key)) if key in stored.adata.obs else None
+    means = (
+        [None] * len(sizes)
+        if certainty is None
+        else np.bincount(own.codes + 1, certainty)[1:] / sizes
+    )
+    relations = [_relation(overlap, reported) for overlap in own.overlaps(reported.codes)]
+    columns = own.names, own.colours, sizes, sizes / sizes.sum(), means, relations
+    domains = [Domain(*values) for values in zip(*columns, strict=True)]
+    return Level(key, key == stored.key, own, domains)
+
+
+def _relation(overlap: Ints, reported: Division) -> str:
+    met, most = np.flatnonzero(overlap), reported.names[overlap.argmax()]
+    whole = np.array_equal(overlap[met], reported.sizes[met])
+    if len(met) == 1:
+        return f"{'The same as' if whole else 'Part of'} reported domain {most}"
+    if whole:
+        return f"Joins the reported domains {', '.join(reported.names[code] for code in met)}"
+    return f"{percent(overlap.max() / overlap.sum())} in reported domain {most}"

@@ -23,7 +23,8 @@ CLUSTERERS = {
 
 def paragraph(stored: Stored, panels: Iterable[Panel]) -> str:
     """What was done, in the words of a paper. It claims only the steps whose results are here."""
-    return " ".join([*_domains(stored), *(each for panel in panels for each in panel.methods())])
+    main = Stored(stored.adata, stored.run) if stored.run in stored.adata.obs else stored
+    return " ".join([*_domains(main), *(each for panel in panels for each in panel.methods())])
 
 
 def records(stored: Stored) -> dict[str, list[tuple[str, str]]]:

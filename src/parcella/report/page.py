@@ -17,7 +17,6 @@ from parcella.core.progress import step
 from parcella.io.exports.writing import whole_file
 from parcella.report import methods, wording
 from parcella.report.findings import Findings
-from parcella.report.levels import labellings
 from parcella.report.panel import Panel, panel_types, reported
 from parcella.report.panels import __path__ as panel_folders
 from parcella.report.payload import payload
@@ -45,7 +44,7 @@ def write_report(
     path
         The file to write.
     key
-        The `obs` column with the domains.
+        The `obs` column with the domains. The map can switch to the other levels of its run.
     title
         The heading of the page.
     by
@@ -91,9 +90,8 @@ def write_report(
 
 def _render(findings: Findings, panels: list[Panel], title: str) -> str:
     stored, adata = findings.stored, findings.stored.adata
-    main, *others = labellings(stored)
-    every = sorted([main, *others], key=lambda labelling: len(labelling.domains))
-    data, noun = payload(findings, panels, every, main), wording.noun(stored)
+    main = next(level for level in findings.levels if level.reported)
+    data, noun = payload(findings, panels), wording.noun(stored)
     if (drawn := data["sections"][-1]["stop"]) < adata.n_obs:
         findings.notes.append(
             f"The map shows {drawn:,} of the {noun}s, taken at random; the tables use all."
@@ -119,7 +117,7 @@ def _render(findings: Findings, panels: list[Panel], title: str) -> str:
         panels=[template(f"{p.name}.html").make_module(shared | {"panel": p}) for p in panels],
         notes=findings.notes,
         main=main,
-        labellings=every,
+        labellings=findings.levels,
         paragraph=methods.paragraph(stored, panels),
         records=methods.records(stored),
     )

@@ -17,7 +17,8 @@ class Panel:
 
     The template's body is a part of the page below the map. It may also define the macros
     `notice()`, above the map, and `badge(domain)`, `subtitle(domain)` and `detail(domain)`, in
-    the list of domains. It sees this object as `panel` and the macros of `parts.html` as `show`.
+    the list of domains, with `level_subtitle(key, domain)` and `level_detail(key, domain)` for the
+    other levels. It sees this object as `panel` and the macros of `parts.html` as `show`.
     """
 
     heading: ClassVar[str]

@@ -11,7 +11,6 @@ from parcella.pl import measures
 from parcella.pl.scenes import UNLABELLED, Scene, scenes
 from parcella.report.findings import Findings
 from parcella.report.layers import layers, pack
-from parcella.report.levels import Level
 from parcella.report.panel import Panel
 
 MOST_SPOTS = 1_200_000
@@ -20,9 +19,7 @@ IMAGE_PIXELS = (2_000, 4_000)  # the longest side of one image, and of all of th
 POSITION_STEPS, DEPTH_SLABS = 65_535, 8
 
 
-def payload(
-    findings: Findings, panels: list[Panel], labellings: list[Level], main: Level
-) -> dict[str, Any]:
+def payload(findings: Findings, panels: list[Panel]) -> dict[str, Any]:
     """What the page's scripts read. All arrays list the spots in one order, by section."""
     stored = findings.stored
     shown = scenes(stored)
@@ -44,12 +41,12 @@ def payload(
         ],
         "labellings": [
             {
-                "reported": labelling is main,
+                "reported": labelling.reported,
                 "titles": [domain.title for domain in labelling.domains],
                 "colours": [domain.colour for domain in labelling.domains],
-                **pack(labelling.codes[rows].astype("<u2")),
+                **pack((labelling.division.codes[rows] + 1).astype("<u2")),
             }
-            for labelling in labellings
+            for labelling in findings.levels
         ],
         "layers": [{"id": i, **layer} for i, layer in enumerate(layers(findings, panels, rows))],
     }

@@ -86,3 +86,17 @@ def test_back_into_an_experiment_whose_ids_repeat(tmp_path):
     colours <- metadata(object)$domain_colours"""
     in_r("SingleCellExperiment", script + REPORT, tmp_path)
     assert_added(tmp_path, expected)
+
+
+def test_levels_keep_their_names_and_order(layered, tmp_path):
+    parcella.find_domains(layered, [4, 2, 7])
+    parcella.biology.rename(layered, {"1": "Top"})
+    parcella.io.write_r(layered, tmp_path)
+    script = """ids <- read.csv("domains_for_r.csv", colClasses = "character")$spot
+    object <- add_domains(CreateSeuratObject(matrix(1, 2, 500, dimnames = list(c("A", "B"), ids))))
+    for (key in c("domain_2", "domain_7"))
+      writeLines(c(levels(object[[]][[key]]), as.character(object[[]][[key]])), key)"""
+    in_r("SeuratObject", script, tmp_path)
+    for key in "domain_2", "domain_7":
+        expected = [*layered.obs[key].cat.categories, *layered.obs[key]]
+        assert (tmp_path / key).read_text().splitlines() == expected

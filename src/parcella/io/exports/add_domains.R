@@ -2,7 +2,7 @@
 #
 #   object <- add_domains(object, "domains_for_r.csv")
 #
-# It gains the columns `domain` and `domain_confidence`, and one for each other number of domains,
+# It gains the columns `domain` and `domain_confidence`, and one for each other level,
 # such as `domain_5`. The colours go to `Misc(object, "domain_colours")` in Seurat, and to
 # `metadata(object)$domain_colours` in Bioconductor.
 #
@@ -41,7 +41,12 @@ add_domains <- function(object, file = "domains_for_r.csv", sections = NULL) {
   key <- names(table)[5]
   first <- match(sort(unique(as.integer(table$order))), as.integer(table$order))
   colours <- stats::setNames(table$colour[first], table[[5]][first])
-  added <- lapply(table[-(1:6)], function(labels) factor(as.integer(labels))[rows])
+  added <- lapply(table[-(1:6)], function(labels) {
+    # Plain numbers go by their value, and names such as 2.1 follow the main domains.
+    plain <- all(grepl("^[0-9]+$", stats::na.omit(labels)))
+    places <- as.integer(if (plain) labels else table$order)
+    factor(labels[rows], unique(stats::na.omit(labels[order(places, labels)])))
+  })
   added <- c(list(factor(table[[5]][rows], names(colours)), as.numeric(table[[6]][rows])), added)
   names(added) <- names(table)[-(1:4)]
   for (name in names(added)) object[[name]] <- added[[name]]

@@ -14,6 +14,7 @@ from parcella.adapters.palette import stored_colours
 from parcella.adapters.pixels import in_pixels
 from parcella.adapters.schema import ORIGINAL_ID
 from parcella.adapters.stored import Stored
+from parcella.adapters.stored_levels import all_levels
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
@@ -53,7 +54,7 @@ def labelled_sections(adata: AnnData, key: str) -> dict[str, LabelledSection]:
     stored = Stored(adata, key)
     sections, coordinates = stored.sections, stored.unmoved_coordinates
     colours = stored_colours(stored)
-    ids, groupings = original_ids(adata), all_levels(stored)
+    ids, groupings = original_ids(adata), level_columns(stored)
     cells = adata.obs.filter(list(XENIUM_COLUMNS))
     entries = section_entries(adata, sections.categories)
     return {
@@ -87,13 +88,10 @@ def original_ids(adata: AnnData) -> np.ndarray:
     return np.asarray(adata.obs.get(ORIGINAL_ID, adata.obs_names), dtype=object)
 
 
-def all_levels(stored: Stored) -> pd.DataFrame:
-    """The domains first, then those at each other number that was tried."""
-    levels = pd.DataFrame({stored.key: stored.labels})
-    for number, labels in stored.adata.obsm.get(stored.keys.alternatives, {}).items():
-        categories = range(1, labels.max() + 1)
-        levels[f"{stored.key}_{number}"] = pd.Categorical.from_codes(labels - 1, categories)
-    return levels
+def level_columns(stored: Stored) -> pd.DataFrame:
+    """The domains first, then the other levels from coarse to fine."""
+    others = {key: level.labels for key, level in all_levels(stored).items()}
+    return pd.DataFrame({stored.key: stored.labels} | others)
 
 
 def confidences(stored: Stored) -> np.ndarray:

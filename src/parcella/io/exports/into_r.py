@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
-from parcella.io.exports.by_section import all_levels, confidences, original_ids
+from parcella.io.exports.by_section import confidences, level_columns, original_ids
 from parcella.io.exports.writing import whole_file, write_csv
 
 TABLE, SCRIPT = "domains_for_r.csv", "add_domains.R"
@@ -30,7 +30,7 @@ def write_r(adata: AnnData, folder: str | Path, *, key: str = "domain") -> list[
     Returns
     -------
     The paths of two files. `domains_for_r.csv` has each spot's domain with its colour and
-    confidence, and its domain at every other number that was tried. `add_domains.R` defines the R
+    confidence, and its domain at every other level. `add_domains.R` defines the R
     function `add_domains`, which puts these into an object.
 
     Examples
@@ -43,7 +43,7 @@ def write_r(adata: AnnData, folder: str | Path, *, key: str = "domain") -> list[
         object <- add_domains(object, "out/domains_for_r.csv")
     """
     stored = Stored(adata, key)
-    codes, levels = stored.labels.codes, all_levels(stored)
+    codes, levels = stored.labels.codes, level_columns(stored)
     places = {"spot": original_ids(adata), "section": stored.sections}
     looks = {
         "order": pd.arrays.IntegerArray(codes.astype(np.int32) + 1, codes < 0),

@@ -1,10 +1,11 @@
-"""The domains as a plain table."""
+"""The domains and their levels as plain tables."""
 
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters.schema import SHEET_COLUMNS
+from parcella.adapters.schema import SHEET_COLUMNS, Keys
 from parcella.adapters.stored import Stored
+from parcella.adapters.stored_levels import all_levels
 from parcella.io.exports.by_section import (
     confidences,
     original_ids,
@@ -39,4 +40,32 @@ def domain_table(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
     for name in adata.uns.get(SHEET_COLUMNS, ()):
         if name in adata.obs:
             columns.setdefault(str(name), adata.obs[name].array)
+    return pd.DataFrame(columns)
+
+
+def level_table(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:
+    """Every spot's domain at each level, as a plain table.
+
+    Parameters
+    ----------
+    adata
+        The data, after `find_domains`.
+    key
+        The column of `obs` that holds any of the levels.
+
+    Returns
+    -------
+    The columns `spot` and `section`, as in `domain_table`, and then each level and its confidence,
+    from coarse to fine, under their names in `obs`.
+
+    Examples
+    --------
+    >>> parcella.io.write_csv(parcella.io.level_table(adata), "levels.csv")
+    """
+    stored = Stored(adata, key)
+    columns = {"spot": original_ids(adata), "section": stored.sections}
+    for name, level in all_levels(stored).items():
+        columns[name] = level.labels
+        if (confidence := Keys.of(name).confidence) in adata.obs:
+            columns[confidence] = adata.obs[confidence].to_numpy()
     return pd.DataFrame(columns)

@@ -37,7 +37,7 @@ def write_loupe(
     Returns
     -------
     Nothing. The file has the barcodes, without what merging added to them, the domains, and a
-    column for each other number of domains that was tried.
+    column for each other level.
 
     Examples
     --------

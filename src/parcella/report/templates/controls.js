@@ -101,6 +101,15 @@ for (const link of all("[data-layer]")) {
     update();
   });
 }
+for (const link of all("[data-level]")) {
+  link.addEventListener("click", () => {
+    [$("number").value, $("colour").value] = [link.dataset.level, ""];
+    lists.forEach((list, i) => (list.hidden = i !== +link.dataset.level)); // A hidden list cannot scroll.
+    for (const entry of currentEntries()) entry.open = false;
+    document.querySelector(".stage").scrollIntoView({ block: "nearest" });
+    toggle(currentEntries()[link.dataset.domain]);
+  });
+}
 for (const part of all("section")) {
   const link = { href: `#${part.id}`, textContent: part.querySelector("h2").textContent };
   document.querySelector("nav").append(Object.assign(document.createElement("a"), link));
