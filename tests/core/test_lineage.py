@@ -63,7 +63,7 @@ def test_nested_codes_keep_their_spots_and_get_their_parents_hue(seed):
     for name, colour in zip(levels["finest"].names, levels["finest"].colours, strict=True):
         parent = main.colours[int(name.partition(".")[0]) - 1]
         hues = [colorsys.rgb_to_hls(*to_rgb(each))[0] for each in (colour, parent)]
-        assert abs((hues[0] - hues[1] + 0.5) % 1 - 0.5) < 0.04
+        assert abs((hues[0] - hues[1] + 0.5) % 1 - 0.5) < 0.1
 
 
 @pytest.mark.parametrize("seed", range(4))

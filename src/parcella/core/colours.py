@@ -135,7 +135,8 @@ def _shades(colour: str, count: int) -> list[str]:
     """Many more than `count` lighter and darker colours of about the same hue."""
     hue, lightness, saturation = colorsys.rgb_to_hls(*np.divide([*bytes.fromhex(colour[1:])], 255))
     lights = np.linspace(max(lightness - 0.22, 0.2), min(lightness + 0.22, 0.8), 11 + count // 4)
-    grid = product(hue + np.linspace(-0.03, 0.03, 5), lights, (saturation, 0.8 * saturation))
+    spread = min(0.02 + 0.01 * count, 0.09)  # many parts need more than lightness to differ
+    grid = product(hue + np.linspace(-spread, spread, 7), lights, (saturation, 0.8 * saturation))
     shades = np.array([colorsys.hls_to_rgb(*shade) for shade in grid])
     return ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in np.rint(255 * shades).astype(int)]
 
