@@ -52,40 +52,67 @@ def find_domains(
 ) -> AnnData | None:
     """Divide one or more sections into tissue domains.
 
-    Writes `obs["domain"]` ("1" is the largest), `obs["domain_confidence"]`, `obsm["X_domain"]`
-    and `uns["domain"]`. A second call on the same data and settings reuses the embedding.
+    A second call on the same data and settings reuses the embedding, and only clusters again.
 
     Parameters
     ----------
+    adata
+        Spots or cells with their coordinates: an AnnData or a SpatialData.
     n_domains
-        How many domains; None chooses. Of several numbers the first goes to `obs`, and the
-        others to `obsm["domain_alternatives"]`.
+        How many domains. None chooses the number, and adds a coarser and a finer level. Of several
+        numbers the first gives the domains, and the others give levels that merge or split them.
     method
         `"adaptive"`, `"hast"`, `"gcast"`, or settings such as `parcella.HAST.paper()`.
     clusterer
         `"consensus"` (of mixtures), `"mixture"`, `"kmeans"`, `"kmedoids"`, `"louvain"` or
         `"leiden"`; by default the method's own.
     refine
-        Whether neighbours may change a spot's label after clustering.
-    layer, use_rep
-        A layer to read in place of `X`, or an `obsm` key of features that are ready.
+        Whether a spot's label may still change after clustering, in view of its neighbours.
+    key_added
+        The name under which the results are stored, in place of `"domain"`.
+    layer
+        A layer to read in place of `X`.
+    use_rep
+        What to use in place of the counts: an `obsm` key of features that are ready, or an `obs`
+        column of labels, such as cell types.
+    values
+        What `X` or the layer holds: `"counts"` (or other linear values, such as intensities),
+        `"log1p"`, `"log2"`, `"log10"` or `"scaled"`. By default Parcella judges by the values,
+        undoes a logarithm only where they prove one, and says what it decided.
+    spatial_key
+        The `obsm` key of the coordinates, in two or three dimensions.
     table_key
         Which table of a SpatialData.
     mask
         A boolean `obs` column. Spots where it is False keep their rows, unlabelled.
     library_key
-        The `obs` column that names the sections; by default `"section"`, if there is one.
+        The `obs` column that names the sections; by default `"section"`. Sections that lie on top
+        of each other are found without it. An empty name reads all spots as one section.
+    batch_key
+        The `obs` column that says which sections share a batch. Those are never corrected against
+        each other. By default it is a sample sheet's column "batch", or each section is a batch.
     stitch
         The sections lie in one frame of coordinates, and are joined where they meet.
     integrate
-        Whether differences between whole sections are removed.
-    image, views
-        Whether to use the tissue image (None: as the method sees fit), and `obsm` keys of
-        further measurements, such as image features or protein.
+        Whether technical differences between batches are removed.
+    image
+        Whether to use the tissue image. None leaves that to the method.
+    views
+        The `obsm` keys of further measurements, such as image features or protein.
     device
         Where networks run; by default CUDA when present.
     client
         A `distributed.Client`, or a Dask scheduler's address, whose workers take the sections.
+    random_state
+        The seed. The same input and seed give the same labels.
+    copy
+        Whether to return a labelled copy and leave `adata` as it is.
+
+    Returns
+    -------
+    The copy if `copy` is true, else None. It stores `obs["domain"]` ("1" is the largest),
+    `obs["domain_confidence"]`, a column such as `obs["domain_12"]` for each further level, the
+    embedding in `obsm["X_domain"]`, and in `uns["domain"]` the settings and all that was inferred.
 
     Examples
     --------

@@ -186,7 +186,9 @@ def test_real_folders_run_to_domains(shared_data, tmp_path, folder):
 def test_a_sheets_patients_and_batches_reach_the_tables(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     sections = [Section(300), Section(300, missing=["Layer 1"]), Section(300, missing=["Layer 1"])]
-    study = simulate_cohort(sections, n_genes=100, n_domains=3, effect=2)
+    study = simulate_cohort(
+        sections, n_genes=100, n_domains=3, effect=2, batch_effect=0, donor_effect=0
+    )
     for name, rows in study.obs.groupby("section", observed=True).indices.items():
         study[rows].copy().write_h5ad(f"{name}.h5ad")
     Path("sheet.csv").write_text("path,patient,Batch\nS1.h5ad,P,x\nS2.h5ad,Q,x\nS3.h5ad,Q,y\n")

@@ -6,7 +6,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import parcella
-from parcella.clustering.number import adjusted_rand, ranked
+from parcella.clustering.number import adjusted_rand
 from parcella.clustering.partitioners import PARTITIONERS, partition
 from parcella.clustering.vote import vote
 from parcella.core.shards import Shards
@@ -62,11 +62,6 @@ def test_the_number_of_domains_is_chosen_with_its_evidence(ari, n_domains):
     assert (given.obs["domain"] == adata.obs["domain"]).all()
 
 
-def test_a_near_tie_goes_to_the_larger_number():
-    evidence = pd.DataFrame({"n_domains": [2, 5, 7, 9], "score": [0.8, 0.7, 0.795, 0.78]})
-    assert ranked(evidence) == [7, 2, 9, 5]
-
-
 @pytest.mark.parametrize("use_rep", [None, "proportions"])
 @pytest.mark.parametrize("seed", range(3))
 def test_shuffled_tissue_has_one_domain_and_supports_no_other_number(
@@ -101,4 +96,4 @@ def test_confidence_is_lower_where_the_label_is_wrong(options):
     meaning = pd.crosstab(obs["domain"], obs["annotation"]).idxmax(axis=1)
     right = obs["domain"].astype(str).map(dict(meaning)) == obs["annotation"].astype(str)
     assert obs["domain_confidence"].between(0, 1).all()
-    assert obs["domain_confidence"][~right].mean() < obs["domain_confidence"][right].mean() - 0.2
+    assert obs["domain_confidence"][~right].mean() < 0.75 * obs["domain_confidence"][right].mean()

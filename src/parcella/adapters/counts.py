@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from anndata import AnnData
 
 from parcella.adapters import inputs
@@ -12,6 +13,8 @@ from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.features.values import Restored
+
+MOST_LABELS = 500
 
 
 def gene_counts(adata: AnnData, layer: str | None = None, values: str | None = None) -> Matrix:
@@ -30,6 +33,8 @@ def measured_values(adata: AnnData, source: Source) -> tuple[Matrix | Floats, li
     if use_rep is not None:
         if layer is not None or source.values is not None:
             raise InputError(f"Give {'a layer' if layer else 'values'} or use_rep, not both.")
+        if use_rep in adata.obs and use_rep not in adata.obsm:
+            return _one_hot(adata, use_rep), []
         return inputs.matrix(adata, use_rep), []
     ready = [key for key in adata.obsm if key.startswith("X_")]
     if ready and layer is None and (adata.X is None or adata.n_vars == 0):
@@ -72,6 +77,17 @@ def of_usable_genes(
     if isinstance(values, Matrix):
         return only_columns(values, usable | ~genes), sentences
     return values if usable.all() else values[:, usable], sentences
+
+
+def _one_hot(adata: AnnData, key: str) -> Floats:
+    """A column for each label, such as a cell type. A spot without one gets the usual mixture."""
+    labels = inputs.known_names(adata, key).remove_unused_categories()
+    if not 2 <= (k := len(labels.categories)) <= MOST_LABELS:
+        raise InputError(
+            f"obs[{key!r}] has {k:,} different values; labels need 2 to {MOST_LABELS}."
+        )
+    known = labels.codes[labels.codes >= 0]
+    return np.vstack([np.eye(k), np.bincount(known) / len(known)]).astype(np.float32)[labels.codes]
 
 
 def _of_genes(adata: AnnData, found: Restored) -> Matrix:

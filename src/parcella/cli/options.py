@@ -38,7 +38,7 @@ Coordinates = Annotated[Path | None, _option(
 Bin = Annotated[str | None, _option(
     "--bin", "N|cells", "Visium HD: µm (8). Stereo-seq: points (50). Or segmented cells.", READING)]
 TableKey = Annotated[str | None, _option(
-    "--table-key", "NAME", "The table of a SpatialData store.", READING)]
+    "--table-key", "NAME", "The table of a SpatialData store, or an R object's assay.", READING)]
 SpatialKey = Annotated[str, _option(
     "--spatial-key", "KEY", "The obsm key of the coordinates.", READING)]
 Microns = Annotated[float | None, _option(
@@ -46,11 +46,11 @@ Microns = Annotated[float | None, _option(
 Layer = Annotated[str | None, _option(
     "--layer", "NAME", "The layer that holds the counts.", READING)]
 Values = Annotated[str | None, _option(
-    "--values", "KIND", "counts, log, log2, log10 or scaled, if not as inferred.", READING)]
+    "--values", "KIND", "counts, log1p, log2, log10 or scaled, if not as inferred.", READING)]
 AbsentGenes = Annotated[Literal["zero", "missing"] | None, _option(
     "--absent-genes", None, "Genes that a file omits were undetected, or not measured.", READING)]
 UseRep = Annotated[str | None, _option(
-    "--use-rep", "KEY", "An obsm key to use in place of the counts.", READING)]
+    "--use-rep", "KEY", "An obsm key, or a column of cell types, in place of the counts.", READING)]
 LibraryKey = Annotated[str | None, _option(
     "--library-key", "COLUMN", "The column that names each spot's section.", READING)]
 Mask = Annotated[str | None, _option(
@@ -59,7 +59,7 @@ Exclude = Annotated[list[str] | None, _option(
     "--exclude", "[SECTION=]FILE", "QuPath GeoJSON of regions to leave unlabelled.", READING)]
 
 Domains = Annotated[str | None, _option(
-    "--domains", "K[,K...]", "How many; the first is the main one. Chosen if not given.", FINDING)]
+    "--domains", "K[,K...]", "How many; further numbers are nested levels. Else chosen.", FINDING)]
 Method = Annotated[str, _option("--method", "NAME", "adaptive, hast or gcast.", FINDING)]
 Paper = Annotated[bool, _option(
     "--paper", None, "Run HAST or GCAST with its paper's settings.", FINDING)]

@@ -15,7 +15,7 @@ from parcella.cli.planning import checked_plan, method_settings
 from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.graphs.surroundings import keeping_surroundings
-from parcella.io import domain_table, export, write_csv, write_h5ad
+from parcella.io import domain_table, export, write_csv, write_h5ad, write_r
 from parcella.io.exports.folder import output_folder
 from parcella.io.exports.writing import writing_to
 from parcella.io.files import naming
@@ -26,6 +26,7 @@ OUTPUTS = (
     *("domains.csv", "domains.png", "result.h5ad", "report.html", "shares.png", MODEL),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
+    *("domains_for_r.csv", "add_domains.R"),
 )
 
 
@@ -74,6 +75,7 @@ def _write(adata: AnnData, explanation: Explanation, plan: Plan, folder: Path) -
             rows = table.rename_axis("section").reset_index() if by_section else table
             write_csv(rows, folder / f"{name}.csv")
         export(adata, folder)
+        write_r(adata, folder)
     with step("Picture"):
         pictures = {"domains.png": parcella.pl.domains(adata)}
         if "shares" in explanation.tables:

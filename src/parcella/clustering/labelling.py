@@ -7,21 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from parcella.clustering.confidence import confidence
+from parcella.clustering.consensus import consensus
 from parcella.clustering.ensemble import Ensemble, Scales
-from parcella.clustering.number import ranked, weigh_numbers
+from parcella.clustering.niches import lacks_niche, with_niche
+from parcella.clustering.number import cost, weigh_numbers
 from parcella.clustering.partitioners import partition
 from parcella.clustering.refinement import refine_borders
 from parcella.clustering.vote import vote
 from parcella.core.arrays import CODE, Floats, Ints, sample_rows
 from parcella.core.progress import step, track
 from parcella.core.shards import Shards
-from parcella.core.tissue import Frame, Tissue
+from parcella.core.tissue import Frame, Tissue, features_of
 from parcella.features.reduction import centred_together, pooled_components
 from parcella.methods.base import EMBEDDING_WIDTH, Method
 
 SAMPLED_SPOTS = 100_000
-RUNNERS_UP = 2
-CONFIDENCE_STEPS = 16
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,13 @@ class Labelling:
 def label(
     embedding: Shards[Floats], tissue: Tissue, numbers: Sequence[int], method: Method, seed: int
 ) -> tuple[dict[int, Labelling], pd.DataFrame | None]:
-    """A labelling for each number; without numbers, for the best few, with their evidence."""
-    frames, n_spots = tissue.frames, embedding.n_spots
+    """A level for each number, nested in the first, which is as it would be alone.
+
+    Without numbers there is the best, with its evidence, and a coarser and a finer level.
+    """
     with step("Smoothing"):
-        scales = at_scales(embedding, frames, method)
-        rows = sample_rows(n_spots, SAMPLED_SPOTS, np.random.default_rng(seed))
-        sample = [scale.take(rows) for scale in scales]
+        clustering = _Clustering(at_scales(embedding, tissue.frames, method), tissue, method, seed)
     evidence = None
-    fitted: dict[int, Ensemble] = {}
     if not tissue.patterned:
         logging.getLogger("parcella").warning(
             "Nothing measured is more alike between neighbours than chance explains, so %s.",
@@ -50,17 +50,61 @@ def label(
         )
         numbers = numbers or [1]
     elif not numbers:
-        evidence, fitted = weigh_numbers(sample, n_spots, seed)
-        numbers = ranked(evidence)[: 1 + RUNNERS_UP]
+        chosen, evidence = clustering.best_number()
+        numbers = [k for k in (chosen, -(-chosen // 2), 2 * chosen) if 1 < k <= embedding.n_spots]
+    main, *others = numbers
+    levels = {main: clustering.domains(main)}
+    for k in track(sorted(others, key=lambda k: abs(k - main)), "Levels"):
+        nearest = min(levels, key=lambda done: abs(done - k))
+        levels[k] = by_size(consensus(clustering.ensemble(k), clustering.scales, levels[nearest]))
     labellings = {}
-    for k in track(numbers, "Clustering"):
-        ensemble = fitted.get(k) or Ensemble.fit(sample, n_spots, k, seed)
-        labels = _assign(ensemble, scales, frames, method)
-        supported = tissue.patterned or k == 1
-        around = frames.map(surrounded, frames.split(labels)).joined()
-        confidence = ensemble.agreement(scales, labels) * around * supported
-        labellings[k] = Labelling(labels, confidence)
+    for k in numbers:
+        sure = confidence(clustering.ensemble(k), clustering.scales, tissue, levels[k])
+        labellings[k] = Labelling(levels[k], sure * (tissue.patterned or k == 1))
     return labellings, evidence
+
+
+class _Clustering:
+    """Remembers the ensemble and the domains of each number, which choosing one has computed."""
+
+    def __init__(self, scales: Scales, tissue: Tissue, method: Method, seed: int) -> None:
+        self.scales, self._frames, self._method, self._seed = scales, tissue.frames, method, seed
+        self._rows = sample_rows(self._frames.n_spots, SAMPLED_SPOTS, np.random.default_rng(seed))
+        self._sample = [scale.take(self._rows) for scale in scales]
+        self._ensembles: dict[int, Ensemble] = {}
+        self._domains: dict[int, Ints] = {}
+
+    def ensemble(self, k: int) -> Ensemble:
+        if k not in self._ensembles:
+            self._ensembles[k] = Ensemble.fit(self._sample, self._frames.n_spots, k, self._seed)
+        return self._ensembles[k]
+
+    def best_number(self) -> tuple[int, pd.DataFrame]:
+        """The best score's, or one more where a niche that smoothing hides is worth a domain."""
+        frames = self._frames
+        features = features_of(frames).take(self._rows)
+        evidence, self._ensembles = weigh_numbers(
+            self._sample, features, frames.n_spots, self._seed
+        )
+        k = int(evidence["n_domains"][evidence["score"].idxmax()])
+        if self._method.refinement == "evidence" and k < frames.n_spots:
+            k += lacks_niche(self.domains(k), frames, cost(k + 1) - cost(k))
+        return k, evidence
+
+    @step("Clustering")
+    def domains(self, k: int) -> Ints:
+        if k in self._domains:
+            return self._domains[k]
+        method, frames = self._method, self._frames
+        if method.clusterer == "consensus":
+            labels = consensus(self.ensemble(k), self.scales)
+        else:
+            labels = by_size(partition(self.scales[0], k, method.clusterer, self._seed))
+        if method.refinement == "vote":
+            labels = vote(labels, frames, method.voters)
+        elif method.refinement == "evidence":
+            labels = with_niche(refine_borders(labels, frames), frames)
+        return self._domains.setdefault(k, by_size(labels))
 
 
 def at_scales(embedding: Shards[Floats], frames: Shards[Frame], method: Method) -> Scales:
@@ -74,24 +118,6 @@ def at_scales(embedding: Shards[Floats], frames: Shards[Frame], method: Method) 
     return scales
 
 
-def surrounded(frame: Frame, labels: Ints) -> Floats:
-    """The share of each spot's neighbourhood that has its label."""
-    shares = frame.diffusion.capped(CONFIDENCE_STEPS).shares(labels, labels.max() + 1)
-    return shares[np.arange(len(labels)), labels]
-
-
 def by_size(labels: Ints) -> Ints:
     """Codes without gaps from the largest domain down, so that names do not depend on a start."""
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable")).astype(CODE)[labels]
-
-
-def _assign(ensemble: Ensemble, scales: Scales, frames: Shards[Frame], method: Method) -> Ints:
-    if method.clusterer == "consensus":
-        labels = ensemble.consensus(scales)
-    else:
-        labels = by_size(partition(scales[0], ensemble.k, method.clusterer, ensemble.seed))
-    if method.refinement == "vote":
-        labels = vote(labels, frames, method.voters)
-    elif method.refinement == "evidence":
-        labels = refine_borders(labels, frames)
-    return by_size(labels)

@@ -5,22 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from parcella.clustering.consensus import consensus
 from parcella.clustering.ensemble import Ensemble
 from parcella.core.arrays import Floats, Ints, sample_rows
 from parcella.core.errors import InputError
 from parcella.core.kmeans import group_means, one_hot
 from parcella.core.progress import track
 from parcella.core.shards import Shards
+from parcella.features.signal import FAINT
 
 MOST_DOMAINS = 200
-CANDIDATES = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 17, 20, 24, 30)
-ALWAYS_TRIED = 10
-PATIENCE = 3
-SMALLEST_MEAN_SIZE = 10
+CANDIDATES = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 17, 20, 24, 30, 40, 50)
+PATIENCE = 4
+#: No domain is added, nor any number tried, that would have fewer.
+FEWEST_SPOTS = 10
 JUDGED_SPOTS = 5000
-# What each e-fold rise in the number must earn in stability and explained variance.
-COST = 0.12
-TIE = 0.01
+# More weight on the mixtures' agreement gives two or three broad domains, and less cuts gradients.
+STABILITY_WEIGHT = 1 / 3
+# What k domains must earn is COST × ln(k + COST_OFFSET). The offset makes the first few cheap.
+COST, COST_OFFSET = 0.31, 5
 
 
 def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> list[int]:
@@ -37,24 +40,31 @@ def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> li
     return list(dict.fromkeys(numbers.tolist()))
 
 
+def cost(k: int) -> float:
+    """The share of the spatial pattern that k domains must explain to be worth having."""
+    return COST * float(np.log(k + COST_OFFSET))
+
+
 def weigh_numbers(
-    sample: Sequence[Floats], n_spots: int, seed: int
+    sample: Sequence[Floats], features: Floats, n_spots: int, seed: int
 ) -> tuple[pd.DataFrame, dict[int, Ensemble]]:
-    """A row of evidence for each candidate tried, and the ensembles fitted on the way."""
-    rows = sample_rows(len(sample[0]), JUDGED_SPOTS, np.random.default_rng(seed))
+    """A row of evidence for each candidate tried, and the ensembles fitted on the way.
+
+    `sample` holds some spots at each scale, and `features` the same spots unsmoothed.
+    """
+    rows = sample_rows(len(features), JUDGED_SPOTS, np.random.default_rng(seed))
     ensembles: dict[int, Ensemble] = {}
     evidence: dict[int, dict[str, float]] = {}
 
     def best_after(k: int) -> int:
         ensembles[k] = Ensemble.fit(sample, n_spots, k, seed)
-        evidence[k] = _score(ensembles[k], [scale[rows] for scale in sample])
+        evidence[k] = _score(ensembles[k], [scale[rows] for scale in sample], features[rows])
         return max(evidence, key=lambda number: evidence[number]["score"])
 
-    most = max(n_spots // SMALLEST_MEAN_SIZE, CANDIDATES[0])
+    most = max(n_spots // FEWEST_SPOTS, CANDIDATES[0])
     candidates = [k for k in CANDIDATES if k <= most]
     for k in track(candidates, "Choosing the number of domains"):
-        best = best_after(k)
-        if k >= ALWAYS_TRIED and candidates.index(k) - candidates.index(best) >= PATIENCE:
+        if candidates.index(k) - candidates.index(best := best_after(k)) > PATIENCE:
             break
     while skipped := [
         k for k in (best - 1, best + 1) if 1 < k < max(evidence) and k not in evidence
@@ -63,24 +73,22 @@ def weigh_numbers(
     return pd.DataFrame([{"n_domains": k} | evidence[k] for k in sorted(evidence)]), ensembles
 
 
-def ranked(evidence: pd.DataFrame) -> list[int]:
-    """The numbers, best first. A tie goes to the larger: domains are easier to merge than split."""
-    falling = evidence.sort_values("score", ascending=False, kind="stable")
-    numbers = falling["n_domains"].tolist()
-    chosen = max(numbers[: (falling["score"] >= falling["score"].max() - TIE).sum()])
-    return [chosen, *(number for number in numbers if number != chosen)]
-
-
-def _score(ensemble: Ensemble, spots: Sequence[Floats]) -> dict[str, float]:
-    points, k = spots[0], ensemble.k
-    labels = ensemble.consensus([Shards.of([scale]) for scale in spots])
+def _score(ensemble: Ensemble, spots: Sequence[Floats], features: Floats) -> dict[str, float]:
+    labels = consensus(ensemble, [Shards.of([scale]) for scale in spots])
     members = ensemble.scores(spots).argmax(axis=1)
     stability = float(np.mean([adjusted_rand(labels, member) for member in members]))
-    centred = points - points.mean(axis=0)
-    means, sizes = group_means(centred, one_hot(labels[None], k))
-    explained = float(np.square(means[0]).sum(axis=1) @ sizes[0] / np.square(centred).sum())
-    score = stability + explained - COST * np.log(k)
+    smoothed, unsmoothed = (_between(values, labels) for values in (spots[0], features))
+    # Smoothing makes any pattern look strong. The unsmoothed features show if it is faint.
+    explained = smoothed * unsmoothed / (unsmoothed + FAINT * smoothed + 1e-30)
+    score = explained + STABILITY_WEIGHT * stability - cost(ensemble.k)
     return {"score": score, "stability": stability, "explained": explained}
+
+
+def _between(values: Floats, labels: Ints) -> float:
+    """The share of the variance that lies between the domains."""
+    centred = values - values.mean(axis=0)
+    (means,), (sizes,) = group_means(centred, one_hot(labels[None], labels.max() + 1))
+    return float(np.square(means).sum(axis=1) @ sizes / (np.square(centred).sum() + 1e-30))
 
 
 def adjusted_rand(one: Ints, other: Ints) -> float:

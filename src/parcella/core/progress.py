@@ -18,6 +18,10 @@ _in_step = ContextVar("in_step", default=False)
 def show_progress() -> Iterator[None]:
     """Draw progress bars on standard error for the calls inside the block.
 
+    Returns
+    -------
+    A context manager. The bars are drawn only on a terminal.
+
     Examples
     --------
     >>> with parcella.show_progress():

@@ -14,11 +14,16 @@ class Features:
     ----------
     transform
         `"residuals"`: each count's departure from what the spot's depth predicts.
-        `"log"` and `"linear"`: counts scaled to `total` a spot, with and without log(1 + x).
-        Every gene is then standardised within its section, and capped at `clip`.
+        `"log"` and `"linear"`: counts scaled to one total, with and without log(1 + x).
+    total
+        That total, for each spot.
+    clip
+        Every gene is standardised, and then capped at this many standard deviations.
     selection
         `"spatial"` keeps the genes that are autocorrelated in space, `"variable"` those of the
-        highest standardised variance (Seurat v3); either keeps `n_genes` at most.
+        highest standardised variance (Seurat v3).
+    n_genes
+        The most genes to keep.
     min_spots
         Genes that are detected in fewer spots are left out.
     n_components

@@ -1,11 +1,13 @@
 """Which components carry a spatial signal, and how strongly each spot shows it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from parcella.core.arrays import Floats
 from parcella.core.shards import Shards
+from parcella.core.threads import over_spots
 from parcella.features.reduction import l2_normalise
 from parcella.features.settings import Features
 from parcella.features.standardise import DEPTH_POWER
@@ -13,6 +15,9 @@ from parcella.features.survey import Subsample
 
 KEPT_SIGNAL = 0.98
 FEWEST_COMPONENTS = 20
+#: A difference of this share of the features' variance counts for half. Less lets smoothed noise
+#: pass for domains, and more overlooks those of sparse data.
+FAINT = 0.02
 
 
 def spatial_dimension(components: Shards[Floats], samples: Shards[Subsample]) -> int:
@@ -20,6 +25,12 @@ def spatial_dimension(components: Shards[Floats], samples: Shards[Subsample]) ->
     cumulative = np.cumsum(np.maximum(components.map(_neighbour_covariance, samples).total(), 0))
     needed = np.searchsorted(cumulative, KEPT_SIGNAL * cumulative[-1]) + 1
     return max(int(needed), FEWEST_COMPONENTS)
+
+
+def total_variance(features: Shards[Floats]) -> float:
+    """Of features that are centred."""
+    squares = features.map(partial(over_spots, lambda block: np.array(np.vdot(block, block))))
+    return float(squares.total()) / features.n_spots + 1e-30
 
 
 def _neighbour_covariance(components: Floats, sample: Subsample) -> Floats:

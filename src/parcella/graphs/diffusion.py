@@ -14,6 +14,8 @@ from parcella.core.threads import by_spot, threaded
 from parcella.graphs.operators import row_stochastic
 
 MOST_STEPS = 60
+# The most steps that reach a spot's closest neighbours, and the tissue around it.
+CLOSE_STEPS, NEIGHBOURHOOD_STEPS = 3, 8
 TRACE_PROBES = 16
 NEIGHBOURS = (3, 40)
 BLOCK_SPOTS = 1 << 13

@@ -26,7 +26,7 @@ USUAL_GAP = 1.5  # times the median
 
 
 def match_batches(samples: Sequence[Floats], priors: Floats) -> tuple[Floats, Floats]:
-    """Each batch's shift (batches, d), and the share of its spots in each cluster.
+    """Each batch's shift (batches, d), and its make-up: how it divides among the clusters.
 
     `samples` are smoothed spots, and `priors` (batches, d, d) the shifts' covariances.
     """
@@ -49,7 +49,9 @@ def match_batches(samples: Sequence[Floats], priors: Floats) -> tuple[Floats, Fl
         for _ in range(ROUNDS):
             centres = (totals - masses.T @ shifts) / masses.sum(axis=0)[:, None]
             shifts = _applied(gains, means - shares @ centres)
-    return shifts, shares
+    # Once shifted, even unrelated tissues meet at the centre. Only clusters away from it vouch.
+    telling = shares * (np.square(centres - masses.sum(axis=0) @ centres).sum(axis=1) + 1e-12)
+    return shifts, telling / telling.sum(axis=1, keepdims=True)
 
 
 def match_centres(sample: Floats, prior: Floats, centres: Floats, spread: float) -> Floats:

@@ -97,7 +97,14 @@ def _values(
 
 
 def _selected(selection: Sparse, block: Sparse) -> Sparse:
-    return (block @ selection).sorted_indices()
+    """Renumbering, then sorting by way of the columns, is several times faster than a product."""
+    shape = block.shape[0], selection.shape[1]
+    moved = sparse.csr_array((block.data, selection.indices[block.indices], block.indptr), shape)
+    if (np.diff(selection.indices) > 0).all():
+        return moved
+    moved = moved.tocsc().tocsr()
+    moved.sum_duplicates()
+    return moved
 
 
 def _stacked(blocks: list[Matrix]) -> Any:

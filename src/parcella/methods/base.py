@@ -20,7 +20,19 @@ EMBEDDING_WIDTH = 20
 
 @dataclass(frozen=True)
 class Embedding:
-    """A few values for each spot, the most telling first, and what was learned on the way."""
+    """What a `Method` returns.
+
+    Parameters
+    ----------
+    values
+        A few values for each spot, the most telling first, as `tissue.frames.split(array)` gives.
+    reconstruction
+        The features as a decoder restored them, if the method has one.
+    training
+        The losses of each epoch.
+    view_weights
+        How much each view counted.
+    """
 
     values: Shards[Floats]
     reconstruction: Floats | None = None

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from parcella.clustering.confidence import surrounded
 from parcella.clustering.ensemble import RIDGE
-from parcella.clustering.labelling import surrounded
 from parcella.core.arrays import CODE, Floats, Ints, sample_rows
 from parcella.core.kmeans import closeness, group_means, kmeans, one_hot, winners
 from parcella.core.mixture import Mixtures, from_means, posteriors
