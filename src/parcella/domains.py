@@ -1,11 +1,13 @@
 """find_domains: the steps from counts to labels, in order."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from anndata import AnnData
 
-from parcella.adapters.intake import take_in
+from parcella.adapters.guided import Guide
+from parcella.adapters.intake import Intake, take_in
 from parcella.adapters.results import Results
 from parcella.adapters.schema import Keys, Params, Record, Source, plain
 from parcella.clustering.labelling import label
@@ -29,6 +31,7 @@ def find_domains(
     adata: "AnnData | SpatialData",
     n_domains: int | Sequence[int] | None = None,
     *,
+    guide: Any = None,
     method: str | Method = "adaptive",
     clusterer: Clusterer | None = None,
     refine: bool = True,
@@ -61,6 +64,10 @@ def find_domains(
     n_domains
         How many domains. None chooses the number, and adds a coarser and a finer level. Of several
         numbers the first gives the domains, and the others give levels that merge or split them.
+    guide
+        Examples of the domains, whose names they then bear: an `obs` column that is mostly
+        missing, a table or file of spot ids and labels, QuPath's GeoJSON, a dict or table of marker
+        genes, a dict of each section's file, or a list of these. See "Guided domains".
     method
         `"adaptive"`, `"hast"`, `"gcast"`, or settings such as `parcella.HAST.paper()`.
     clusterer
@@ -137,12 +144,12 @@ def find_domains(
     with connected(client) as cluster:
         intake = take_in(adata, source, table_key=table_key, copy=copy, cluster=cluster)
         numbers = requested_numbers(n_domains, len(intake.study.rows))
+        given = None if guide is None else _read(guide, intake)
         intake = intake.with_views(settings, image, views, seed, device)
         results = Results(intake, Keys.of(key_added), recipe if reusable else None)
         tissue, embedding = results.recall() or _embed(
             intake.study, settings, integrate, seed, device
         )
-        labellings, evidence = label(embedding.values, tissue, numbers, clustering, seed)
         params = Params(
             method=settings.name,
             settings=plain(settings),
@@ -154,11 +161,19 @@ def find_domains(
         )
         description = f"{describe(tissue, settings.features)} {settings.describe()}"
         inferred = on_batches(tissue, intake.source.batch_key)
-        record = Record(
-            params=params, evidence=evidence, description=description, inferred=inferred
-        )
-        results.write(tissue, embedding, labellings, record)
+        record = Record(params=params, description=description, inferred=inferred)
+        if given is None:
+            labellings, evidence = label(embedding.values, tissue, numbers, clustering, seed)
+            results.write(tissue, embedding, labellings, replace(record, evidence=evidence))
+        else:
+            given.write(results, tissue, embedding, numbers, record)
     return intake.adata if copy else None
+
+
+def _read(guide: Any, intake: Intake) -> Guide:
+    from parcella.io.guides.guide_parts import read_guide  # only guides need shapely
+
+    return read_guide(guide, intake)
 
 
 def _embed(

@@ -71,8 +71,12 @@ class Results:
         embedding: Embedding,
         labellings: Mapping[int, Labelling],
         record: Record,
+        guided: Mapping[str, Ints] | None = None,
     ) -> None:
-        """Store the first labelling as the domains, and the others as further levels."""
+        """Store the first labelling as the domains, and the others as further levels.
+
+        `guided` holds further columns of domain codes.
+        """
         adata, study, keys, frames = self.intake.adata, self.intake.study, self.keys, tissue.frames
         # A cluster can still fail here, so nothing is written before these have arrived.
         matrices = {
@@ -84,7 +88,10 @@ class Results:
         (n_domains, main), *others = labellings.items()
         names = self.names or [str(code + 1) for code in range(main.labels.max() + 1)]
         remove_levels(adata, keys.labels)
-        adata.obs[keys.labels] = pd.Categorical.from_codes(self._on_all(main.labels, -1), names)
+        if Record.of(adata.uns.get(keys.labels)).guide is not None:
+            adata.obs.drop(columns=[keys.guide, keys.contradicted], errors="ignore", inplace=True)
+        for key, codes in {keys.labels: main.labels, **(guided or {})}.items():
+            adata.obs[key] = pd.Categorical.from_codes(self._on_all(codes, -1), names)
         adata.obs[keys.confidence] = self._confidence(main)
         adata.obs[keys.scale] = self._on_all(np.repeat(steps, frames.sizes), np.nan)
         for key, matrix in matrices.items():

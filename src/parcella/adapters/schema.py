@@ -36,6 +36,8 @@ class Keys:
     labels: str
     confidence: str  # obs
     scale: str  # obs
+    guide: str  # obs
+    contradicted: str  # obs
     embedding: str  # obsm
     features: str  # obsm
     reconstruction: str  # obsm
@@ -105,6 +107,10 @@ class Record:
     training: pd.DataFrame | None = None
     #: The columns of obs with the further levels, from coarse to fine.
     levels: Sequence[str] = ()
+    #: Of a guided result. For each name: how many spots are guided and contradicted, its markers.
+    guide: pd.DataFrame | None = None
+    #: The spots where a further stroke would help most.
+    suggestions: pd.DataFrame | None = None
     #: The curation so far.
     edits: pd.DataFrame | None = None
     #: Of the inputs and the stored embedding, which is reused while both stay the same.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -58,6 +59,13 @@ class Stored:
         """Domain names as strings; an unlabelled spot has the code -1."""
         labels = pd.Categorical(self.adata.obs[self.key])
         return labels.remove_unused_categories().rename_categories(str)
+
+    @property
+    def is_guided(self) -> Mask:
+        """True for the spots whose label the user gave."""
+        if self.record.guide is None or self.keys.guide not in self.adata.obs:
+            return np.zeros(self.adata.n_obs, bool)
+        return self.adata.obs[self.keys.guide].notna().to_numpy()
 
     @property
     def sections(self) -> pd.Categorical:

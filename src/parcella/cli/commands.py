@@ -40,6 +40,7 @@ def run(
     inputs: o.Inputs,
     out: o.Out,
     domains: o.Domains = None,
+    guide: o.Guide = None,
     method: o.Method = "adaptive",
     paper: o.Paper = False,
     seed: o.Seed = 0,
@@ -95,6 +96,7 @@ def run(
             raise typer.BadParameter(message)
     finding = {
         "n_domains": o.numbers_of_domains(domains),
+        "guide": list(map(o.guide_part, guide)) if guide else None,
         "random_state": seed,
         "clusterer": clusterer,
         "refine": False if no_refine else None,

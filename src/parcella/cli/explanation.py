@@ -16,6 +16,7 @@ from parcella.adapters.stored import Stored
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.core.progress import step
+from parcella.io.exports.guide_findings import guide_tables
 
 log = logging.getLogger("parcella")
 
@@ -23,6 +24,7 @@ TABLES = (
     *("scores", "summary", "markers", "spatial_genes", "domain_spatial_genes", "terms"),
     *("quality", "shares", "composition", "boundary_genes", "comparison", "share_comparison"),
     *("group_shares", "prevalence"),
+    *("contradicted", "suggestions"),
 )
 
 
@@ -50,6 +52,7 @@ class Explanation:
 def explain(adata: AnnData, plan: Plan) -> Explanation:
     result = Explanation()
     tables = result.tables
+    tables |= guide_tables(Stored(adata))
     if plan.truth:
         with step("Scores"):
             tables["scores"] = parcella.evaluate(adata, truth=plan.truth)

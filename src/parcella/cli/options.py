@@ -27,6 +27,11 @@ def section_and_file(text: str) -> tuple[str | None, Path]:
     return (None, Path(text)) if Path(text).exists() or not file else (section, Path(file))
 
 
+def guide_part(text: str) -> str | dict[str, Path]:
+    section, file = section_and_file(text)
+    return text if section is None else {section: file}
+
+
 # fmt: off
 Inputs = Annotated[list[Path], typer.Argument(
     metavar="INPUT", help="Vendor folders, .h5ad, .zarr, .rds, tables or a sample sheet.")]
@@ -60,6 +65,9 @@ Exclude = Annotated[list[str] | None, _option(
 
 Domains = Annotated[str | None, _option(
     "--domains", "K[,K...]", "How many; further numbers are nested levels. Else chosen.", FINDING)]
+Guide = Annotated[list[str] | None, _option(
+    "--guide", "COLUMN|[SECTION=]FILE",
+    "Name the domains by example: labelled spots, QuPath shapes or marker genes.", FINDING)]
 Method = Annotated[str, _option("--method", "NAME", "adaptive, hast or gcast.", FINDING)]
 Paper = Annotated[bool, _option(
     "--paper", None, "Run HAST or GCAST with its paper's settings.", FINDING)]

@@ -30,7 +30,8 @@ def evaluate(
         The column of `obs` with the annotation. Spots where it is missing or blank are left out
         of the scores that use it.
     key
-        The column of `obs` with the domains. Spots without one are left out of all scores.
+        The column of `obs` with the domains. Spots without one are left out of all scores, and so
+        are guided spots, whose labels were given.
     random_state
         Seeds the samples on which the silhouette and LISI of large inputs are taken.
 
@@ -44,9 +45,10 @@ def evaluate(
     >>> parcella.evaluate(adata, truth="annotation").loc["all", "ari"]
     """
     stored = Stored(adata, key)
-    kept = stored.labels.codes >= 0
+    kept = (stored.labels.codes >= 0) & ~stored.is_guided
     if not kept.any():
-        raise InputError(f"obs[{key!r}] labels no spot.")
+        but = " but the guided ones, which are not scored" * bool(stored.is_guided.any())
+        raise InputError(f"obs[{key!r}] labels no spot{but}.")
     labels, sections = stored.labels.codes[kept], stored.sections[kept].remove_unused_categories()
     known = np.full(len(labels), -1)
     if truth is not None:

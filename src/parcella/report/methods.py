@@ -78,6 +78,8 @@ def _division(stored: Stored, n_sections: int) -> Iterator[str]:
     # Results that have `one_slide` are older, and their description omits the correction.
     if n_sections > 1 and params.integrate and not (record.one_slide is None or record.one_slide):
         yield "Differences between whole sections were removed."
+    if record.guide is not None:  # its panel says how the domains were made
+        return
     count = params.n_domains or len(labels.categories)
     clusterer = CLUSTERERS.get(params.clusterer or "")
     yield (

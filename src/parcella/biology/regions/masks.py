@@ -1,6 +1,5 @@
 """Spots to leave out, from regions drawn in QuPath."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from parcella.core.arrays import Mask
 from parcella.core.errors import InputError
 from parcella.io.exports.by_section import one_section
 from parcella.io.files import naming
+from parcella.io.geojson import read_shapes
 
 
 def polygon_mask(
@@ -68,14 +68,7 @@ def polygon_mask(
 
 
 def _regions(path: Path) -> shapely.Geometry:
-    try:
-        content = json.loads(path.read_bytes())
-        # QuPath writes a feature collection, a bare list of features, or a single feature.
-        items = content if isinstance(content, list) else content.get("features", [content])
-        shapes = shapely.from_geojson([json.dumps(item.get("geometry", item)) for item in items])
-    except (OSError, ValueError, TypeError, AttributeError, shapely.GEOSException) as error:
-        raise InputError(f"{path} cannot be read as GeoJSON: {error}") from error
-    areas = [shapely.make_valid(shape) for shape in shapes if shapely.get_dimensions(shape) == 2]
+    areas = [shape for shape in read_shapes(path)[0] if shapely.get_dimensions(shape) == 2]
     if not areas:
         raise InputError(f"{path} holds no polygon.")
     return shapely.union_all(areas)
