@@ -4,6 +4,7 @@ from . import histology as histology
 from . import io as io
 from . import pl as pl
 from .adapters.images import image_features as image_features
+from .alignment import align as align
 from .biology.conditions.comparison import compare as compare
 from .biology.curation import curate as curate
 from .biology.enrichment.over_representation import enrich as enrich

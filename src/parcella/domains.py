@@ -18,6 +18,7 @@ from parcella.core.study import Study
 from parcella.core.tissue import Tissue
 from parcella.core.workers import connected
 from parcella.integration.joint_space import joint_tissue
+from parcella.integration.serial.stacking import stacked
 from parcella.integration.statements import describe, on_batches
 from parcella.methods import METHODS, Embedding, Method, settings_for
 from parcella.methods.base import Clusterer
@@ -99,7 +100,8 @@ def find_domains(
         The `obs` column that says which sections share a batch. Those are never corrected against
         each other. By default it is a sample sheet's column "batch", or each section is a batch.
     stitch
-        The sections lie in one frame of coordinates, and are joined where they meet.
+        The sections lie in one frame of coordinates, and are joined where they meet or lie above
+        each other. After `parcella.align`, `spatial_key="spatial_3d"` is enough.
     integrate
         Whether technical differences between batches are removed.
     image
@@ -180,6 +182,6 @@ def _embed(
     study: Study, method: Method, integrate: bool, seed: int, device: str | None
 ) -> tuple[Tissue, Embedding]:
     with step("Preparing features"):
-        tissue = joint_tissue(study, method, integrate=integrate)
+        tissue = stacked(joint_tissue(study, method, integrate=integrate), study)
     with step("Embedding"):
         return tissue, method.embed(tissue, seed=seed, device=device)

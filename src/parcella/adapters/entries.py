@@ -20,6 +20,13 @@ def section_entries(adata: AnnData, sections: Iterable[str]) -> dict[str, Mappin
     return {name: _regular(entries.get(name, {})) for name in names}
 
 
+def microns_per_unit(adata: AnnData, sections: Iterable[str]) -> dict[str, float] | None:
+    """The scale of each section's coordinates, if all are known."""
+    entries = section_entries(adata, sections)
+    scales = {name: own["scalefactors"].get("microns_per_pixel") for name, own in entries.items()}
+    return scales if all(scales.values()) else None
+
+
 def stored_entries(adata: AnnData) -> dict[str, Mapping[str, Any]]:
     """The entries as they are, without the graph settings and flags that others keep there."""
     return {

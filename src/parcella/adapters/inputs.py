@@ -9,7 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters.matrices import as_matrix
-from parcella.adapters.schema import SECTION_KEY
+from parcella.adapters.schema import ALIGNED_KEY, ALIGNMENT, SECTION_KEY, Alignment
 from parcella.adapters.variables import indexed, symbols
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
@@ -86,8 +86,17 @@ def coordinates(adata: AnnData, spatial_key: str = "spatial") -> Floats:
     return positions
 
 
+def alignment_of(adata: AnnData, spatial_key: str = ALIGNED_KEY) -> Alignment | None:
+    """The record of `align`, if that made these coordinates."""
+    if spatial_key == ALIGNED_KEY and ALIGNED_KEY in adata.obsm:
+        return Alignment.of(adata.uns.get(ALIGNMENT))
+    return None
+
+
 def unmoved_key(adata: AnnData, spatial_key: str, stitch: bool) -> str:
-    """The coordinates that point into each section's image: not those moved for stitching."""
+    """The coordinates that point into each section's image: not those moved to join them."""
+    if alignment := alignment_of(adata, spatial_key):
+        return alignment.spatial_key
     return "spatial" if stitch and "spatial" in adata.obsm else spatial_key
 
 

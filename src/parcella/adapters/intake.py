@@ -11,6 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.aligned import as_aligned, levels_of
 from parcella.adapters.batches import batches_of
 from parcella.adapters.counts import measured_values, of_usable_genes
 from parcella.adapters.images import Encoded
@@ -95,15 +96,20 @@ def take_in(
     """
     adata, points, library_key = _table(data, source.spatial_key, table_key, source.library_key)
     adata = adata.to_memory(copy=True) if copy else adata
-    placement = place(adata, points, source.spatial_key, library_key)
+    source = as_aligned(adata, replace(source, library_key=library_key))
+    placement = place(adata, points, source.spatial_key, source.library_key)
     points, sections = placement.points, placement.sections
     batch_key, batches, on_batches = batches_of(adata, source.batch_key, sections)
     rows, on_spots = on_tissue(adata, kept_rows(adata, source.mask))
     values, on_values = measured_values(adata, source)
     rows, left_out = in_usable_sections(rows, sections, values, points, source.stitch)
     values, on_genes = of_usable_genes(adata, values, source, rows if shared_genes else None)
-    frames = framed(rows, sections, source.stitch)
+    levels = levels_of(adata, source, rows, sections, points)
+    frames = levels.rows if levels else framed(rows, sections, source.stitch)
     study = _study(values, points, sections, batches, frames, cluster)
+    if levels:
+        digest = repr([study.digest, levels.stacks])
+        study = replace(study, levels=levels.names, stacks=levels.stacks, digest=digest)
     inferred = [*placement.inferred, *on_batches, *on_spots, *on_values, *on_genes]
     for sentence in *inferred, *left_out:
         log.log(logging.WARNING if sentence in left_out else logging.INFO, "%s", sentence)
@@ -125,6 +131,8 @@ def _table(
         adata, points, region_key = data, inputs.coordinates(data, spatial_key), None
     elif hasattr(data, "tables"):
         adata, points, region_key = spatial_table(data, table_key)
+        if inputs.alignment_of(adata, spatial_key):
+            points = inputs.coordinates(adata, spatial_key)
     else:
         raise InputError(f"Expected an AnnData or a SpatialData, not {type(data).__name__}.")
     return adata, points, region_key if library_key is None else library_key

@@ -25,6 +25,8 @@ from parcella.core.shards import Shards
 from parcella.core.tissue import Frame, Tissue
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import tissue_graph
+from parcella.integration.serial.stacking import stacked
+from parcella.integration.serial.verdicts import on_joins
 from parcella.methods import Embedding
 
 LIBRARIES = ("parcella", "anndata", "numpy", "scipy", "torch")
@@ -60,7 +62,8 @@ class Results:
             patterned=bool(record.supported),
             corrections=_rows(record.batches),
         )
-        embedded = study.points.split(values).placed()
+        tissue = stacked(tissue, study)
+        embedded = tissue.frames.split(values).placed()
         return tissue, Embedding(
             embedded, reconstruction, _rows(record.training), dict(record.view_weights)
         )
@@ -119,11 +122,15 @@ class Results:
         intake = self.intake
         for sentence in record.inferred:
             logging.getLogger("parcella").info("%s", sentence)
+        joined, doubts = on_joins(tissue.joins)
+        for sentence in *joined, *doubts:
+            level = logging.WARNING if sentence in doubts else logging.INFO
+            logging.getLogger("parcella").log(level, "%s", sentence)
         params: Params = replace(record.params, **vars(intake.source))
         return replace(
             record,
             params=replace(params, n_domains=n_domains, versions=_versions()),
-            inferred=[*intake.inferred, *record.inferred],
+            inferred=[*intake.inferred, *record.inferred, *joined, *doubts],
             supported=tissue.patterned,
             views=report_views(intake.view_reasons, intake.study.views.keys() - tissue.views),
             used_views=list(tissue.views),

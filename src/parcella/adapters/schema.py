@@ -20,6 +20,10 @@ BOUNDARY_KEY = "boundary_distance"
 IMAGE_KEY = "X_image"
 IMAGE_RECORD = "image_features"
 
+#: In obsm, with its `Alignment` in uns.
+ALIGNED_KEY = "spatial_3d"
+ALIGNMENT = "alignment"
+
 #: In varm: a table of genes by sections, False where a section's panel lacks the gene.
 MEASURED_KEY = "measured"
 
@@ -136,6 +140,26 @@ class LevelRecord:
     @classmethod
     def of(cls, stored: object) -> Self:
         return cls(**_known(cls, stored))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alignment:
+    """`uns[ALIGNMENT]`: how `align` made its coordinates, and from which."""
+
+    #: A row for each section, from the lowest up.
+    sections: pd.DataFrame
+    spatial_key: str
+    library_key: str | None = None
+    unit: str
+    z_given: bool
+    warp: bool
+    inferred: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, stored: object) -> Self | None:
+        """None for anything else that has the same name."""
+        entries = _known(cls, stored)
+        return cls(**entries) if entries.keys() >= {"sections", "z_given"} else None
 
 
 def _known(kind: type, stored: object) -> dict[str, Any]:

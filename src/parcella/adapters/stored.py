@@ -73,7 +73,9 @@ class Stored:
 
     @property
     def coordinates(self) -> Floats:
-        return inputs.coordinates(self.adata, self.params.spatial_key)
+        """Those that the domains were found from; of aligned sections, those before aligning."""
+        key = inputs.unmoved_key(self.adata, self.params.spatial_key, stitch=False)
+        return inputs.coordinates(self.adata, key)
 
     @property
     def unmoved_coordinates(self) -> Floats:

@@ -22,3 +22,5 @@ from .regions.masks import polygon_mask as polygon_mask
 from .regions.summaries import contacts as contacts
 from .regions.summaries import similarity as similarity
 from .regions.summaries import summary as summary
+from .regions.volume_sizes import pieces as pieces
+from .regions.volume_sizes import volumes as volumes

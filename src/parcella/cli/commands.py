@@ -64,6 +64,11 @@ def run(
     batch_key: o.BatchKey = None,
     no_integrate: o.NoIntegrate = False,
     stitch: o.Stitch = False,
+    align: o.Align = False,
+    z: o.Z = None,
+    warp: o.Warp = False,
+    no_mirror: o.NoMirror = False,
+    min_agreement: o.MinAgreement = None,
     by: o.By = None,
     image: o.Image = None,
     image_scale: o.ImageScale = None,
@@ -85,6 +90,7 @@ def run(
     """Find the domains of one section or several, and write tables, exports and a report."""
     for wrong, message in (
         (gene_sets and organism, "give --gene-sets or --organism, not both."),
+        (align and stitch, "give --align or --stitch, not both."),
         (bool(condition) != bool(replicate), "--condition and --replicate go together."),
         (reference and not condition, "--reference needs --condition."),
         (
@@ -118,6 +124,7 @@ def run(
         encoder=encoder,
         tune=tune,
         finding={name: value for name, value in finding.items() if value is not None},
+        aligning=o.aligning(align, z, warp, no_mirror, min_agreement),
         mask=mask,
         exclude=list(map(o.section_and_file, exclude or [])),
         curation=curation,

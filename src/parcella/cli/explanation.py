@@ -13,6 +13,7 @@ import parcella
 from parcella import biology
 from parcella.adapters.schema import BOUNDARY_KEY
 from parcella.adapters.stored import Stored
+from parcella.cli.align_step import explain_volume
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.core.progress import step
@@ -23,8 +24,8 @@ log = logging.getLogger("parcella")
 TABLES = (
     *("scores", "summary", "markers", "spatial_genes", "domain_spatial_genes", "terms"),
     *("quality", "shares", "composition", "boundary_genes", "comparison", "share_comparison"),
-    *("group_shares", "prevalence"),
     *("contradicted", "suggestions"),
+    *("group_shares", "prevalence", "alignment", "volumes"),
 )
 
 
@@ -74,6 +75,7 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
         tables["shares"] = biology.shares(adata)
     with result.part("Shared and private domains"):
         _by_group(adata, plan, result)
+    explain_volume(adata, result)
     if plan.cell_types:
         with result.part("Cell types"):
             tables["composition"] = biology.composition(adata, plan.cell_types)

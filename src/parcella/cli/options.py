@@ -1,5 +1,6 @@
 """The command's options: their names, help and parsing."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,20 @@ def numbers_of_domains(text: str | None) -> int | list[int] | None:
     if not parts or not all(part.isdecimal() and int(part) > 0 for part in parts):
         raise typer.BadParameter(f"{text!r} is not like 7 or 7,5,9.", param_hint="--domains")
     return int(parts[0]) if len(parts) == 1 else list(map(int, parts))
+
+
+def aligning(
+    align: bool, z: str | None, warp: bool, no_mirror: bool, min_agreement: float | None
+) -> dict[str, Any] | None:
+    """The keywords of `parcella.align`."""
+    given: dict[str, Any]
+    given = {"z": z, "warp": warp or None, "mirror": False if no_mirror else None}
+    given = {k: v for k, v in (given | {"min_agreement": min_agreement}).items() if v is not None}
+    if given and not align:
+        raise typer.BadParameter("--z, --warp, --no-mirror and --min-agreement need --align.")
+    with suppress(ValueError):  # else it names a column
+        given["z"] = float(z or "")
+    return given if align else None
 
 
 def section_and_file(text: str) -> tuple[str | None, Path]:
@@ -88,6 +103,14 @@ NoIntegrate = Annotated[bool, _option(
     "--no-integrate", None, "Remove no difference between batches.", COHORT)]
 Stitch = Annotated[bool, _option(
     "--stitch", None, "The sections lie in one frame: join them across their seams.", COHORT)]
+Align = Annotated[bool, _option(
+    "--align", None, "Lay serial sections on each other, and find domains in 3-D.", COHORT)]
+Z = Annotated[str | None, _option(
+    "--z", "X|COLUMN", "The distance between serial sections, or a column of heights.", COHORT)]
+Warp = Annotated[bool, _option("--warp", None, "Also bend the aligned sections.", COHORT)]
+NoMirror = Annotated[bool, _option("--no-mirror", None, "Never mirror a section.", COHORT)]
+MinAgreement = Annotated[float | None, _option(
+    "--min-agreement", "X", "Join only sections that agree this well (0.65).", COHORT)]
 By = Annotated[list[str] | None, _option(
     "--by", "COLUMN", "Give shares by this column, not by the sheet's. May be repeated.", COHORT)]
 

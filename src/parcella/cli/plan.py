@@ -17,6 +17,8 @@ class Plan:
     encoder: str | None = None
     tune: bool = False
     finding: dict[str, Any] = field(default_factory=dict)
+    #: The keywords of `align`, if the sections are to be aligned first.
+    aligning: dict[str, Any] | None = None
     mask: str | None = None
     #: QuPath polygons to leave out, each with its section where there are several.
     exclude: Sequence[tuple[str | None, Path]] = ()

@@ -8,7 +8,8 @@ from anndata import AnnData
 
 from parcella import biology
 from parcella.adapters import inputs
-from parcella.adapters.schema import GIVEN_KEY, MASK_KEY, SHEET_COLUMNS
+from parcella.adapters.heights import grouping_columns
+from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.io.tables.text import key
@@ -45,7 +46,7 @@ def checked_plan(adata: AnnData, plan: Plan) -> Plan:
     for option in [option for option, name in spelled.items() if name == "domain"]:
         adata.obs[GIVEN_KEY], spelled[option] = adata.obs["domain"], GIVEN_KEY
     plan = replace(plan, **spelled)  # type: ignore[arg-type]
-    by = plan.by or [name for name in adata.uns.get(SHEET_COLUMNS, ()) if name in adata.obs]
+    by = plan.by or grouping_columns(adata)
     if batch_key := plan.finding.get("batch_key"):
         plan = replace(plan, finding=plan.finding | {"batch_key": _spelled(adata, batch_key)})
     plan = replace(

@@ -9,6 +9,7 @@ from matplotlib import pyplot
 
 import parcella
 from parcella.adapters.stored import Stored
+from parcella.cli.align_step import aligned, stack_picture
 from parcella.cli.explanation import TABLES, Explanation, explain
 from parcella.cli.plan import Plan
 from parcella.cli.planning import checked_plan, method_settings
@@ -23,7 +24,7 @@ from parcella.report.panel import reported
 
 MODEL = "model.parcella"
 OUTPUTS = (
-    *("domains.csv", "domains.png", "result.h5ad", "report.html", "shares.png", MODEL),
+    *("domains.csv", "domains.png", "result.h5ad", "report.html", "shares.png", "stack.png", MODEL),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
     *("domains_for_r.csv", "add_domains.R"),
@@ -41,7 +42,7 @@ def run(
     with output_folder(out, OUTPUTS) as folder, keeping_surroundings():
         adata = load()
         with naming(source):
-            plan = checked_plan(adata, plan)
+            plan = aligned(adata, checked_plan(adata, plan))
             if model is None:
                 parcella.find_domains(adata, method=method, **plan.finding)
             else:
@@ -77,7 +78,7 @@ def _write(adata: AnnData, explanation: Explanation, plan: Plan, folder: Path) -
         export(adata, folder)
         write_r(adata, folder)
     with step("Picture"):
-        pictures = {"domains.png": parcella.pl.domains(adata)}
+        pictures = {"domains.png": parcella.pl.domains(adata)} | stack_picture(adata)
         if "shares" in explanation.tables:
             pictures["shares.png"] = parcella.pl.shares(adata)
         for name, axes in pictures.items():

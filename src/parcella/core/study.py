@@ -24,3 +24,6 @@ class Study:
     rows: Ints
     digest: str
     views: Mapping[str, Floats] = field(default_factory=dict)
+    #: Where the frames lie above each other: each one's name, and the stack that it is joined to.
+    levels: Sequence[str] = ()
+    stacks: Sequence[int] = ()

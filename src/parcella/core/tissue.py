@@ -29,6 +29,16 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Join:
+    """Two sections of a stack, and how well they agree and overlap."""
+
+    lower: str
+    upper: str
+    agreement: float
+    overlap: float
+
+
+@dataclass(frozen=True)
 class Tissue:
     """The spots of one or more frames.
 
@@ -43,6 +53,7 @@ class Tissue:
     patterned: bool
     #: For each of several batches: its name, its spots, and how much was removed and kept.
     corrections: Sequence[Mapping[str, Any]] = ()
+    joins: Sequence[Join] = ()
 
     @cached_property
     def features(self) -> Floats:

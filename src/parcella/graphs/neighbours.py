@@ -1,4 +1,4 @@
-"""Nearest neighbours in the tissue, within each section."""
+"""Nearest neighbours in the tissue, within each section and across to another."""
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,8 @@ SEARCHED = 8
 QUERIED_SPOTS = 100_000
 TIE = 1.02
 LEAST_APART = 0.9
+#: In pitches: a spot that is further from all of another section's lies beyond its edge.
+BEYOND = 2
 
 
 def rows_by_group(groups: Ints) -> list[Ints]:
@@ -45,6 +47,15 @@ def nearest(points: Floats, k: int, sections: Ints | None = None) -> Sparse:
     starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
     starts = starts.astype(sparse.get_index_dtype(maxval=starts[-1]))
     return sparse.csr_array((distances[kept], neighbours[kept], starts), shape=(n, n))
+
+
+def nearest_across(points: Floats, others: Floats, k: int, pitch: float) -> tuple[Ints, Ints]:
+    """Pairs of a point and one of its k nearest others, unless it lies beyond their edge."""
+    distances, found = KDTree(others, balanced_tree=False).query(
+        points, range(1, k + 1), distance_upper_bound=BEYOND * pitch, workers=thread_count()
+    )
+    near = np.isfinite(distances)
+    return np.nonzero(near)[0], found[near]
 
 
 def links(graph: Sparse) -> Sparse:

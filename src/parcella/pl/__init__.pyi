@@ -12,6 +12,8 @@ from .maps import confidence as confidence
 from .maps import domains as domains
 from .maps import genes as genes
 from .maps import quality as quality
+from .serial_views import overlay as overlay
+from .serial_views import stack as stack
 from .significance import enrichment as enrichment
 from .significance import volcano as volcano
 from .stacks import composition as composition

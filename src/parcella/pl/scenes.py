@@ -9,6 +9,7 @@ import numpy as np
 
 from parcella.adapters.entries import section_entries
 from parcella.adapters.stored import Stored
+from parcella.adapters.stored_series import StoredSeries
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
@@ -76,6 +77,13 @@ def scenes(stored: Stored, section: str | None = None) -> list[Scene]:
         for name, rows in zip(names, rows_by_group(sections.codes), strict=True)
         if section is None or name == str(section)
     ]
+
+
+def level_scene(series: StoredSeries, level: int) -> Scene:
+    """A section where it lies in its stack, without the image, which was not moved."""
+    rows, factors = series.levels.rows[level], {"microns_per_pixel": series.unit == "µm"}
+    entry = {"scalefactors": factors, "metadata": {}}
+    return _scene(series.levels.names[level], rows, series.points[rows, :2], entry)
 
 
 def domain_title(name: str) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from markupsafe import Markup
 
-from parcella.adapters.schema import SHEET_COLUMNS
+from parcella.adapters.heights import grouping_columns
 from parcella.adapters.stored import Stored
 from parcella.core.progress import step
 from parcella.io.exports.writing import whole_file
@@ -64,6 +64,7 @@ def write_report(
         - `comparison`, from `parcella.compare`
         - `share_comparison`, from `parcella.biology.compare_shares`
         - `composition`, from `parcella.biology.composition`
+        - `volumes`, from `parcella.biology.volumes`; computed for aligned sections if not given
 
     Returns
     -------
@@ -80,7 +81,7 @@ def write_report(
         raise TypeError(f"write_report() got an unexpected keyword argument {min(unknown)!r}")
     stored = Stored(adata, key)
     if by is None:
-        by = [column for column in adata.uns.get(SHEET_COLUMNS, ()) if column in adata.obs]
+        by = grouping_columns(adata)
     findings = Findings(stored, tables, [by] if isinstance(by, str) else list(by), list(notes))
     panels = [panel for kind in panel_types() if (panel := kind(findings)).shown()]
     page = _render(findings, panels, title or "Tissue domains")

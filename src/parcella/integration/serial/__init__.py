@@ -1,0 +1,1 @@
+"""Serial sections: laid on each other, and joined as neighbours."""
