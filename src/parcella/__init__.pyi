@@ -5,12 +5,14 @@ from . import io as io
 from . import pl as pl
 from .adapters.images import image_features as image_features
 from .alignment import align as align
+from .biology.cell_types.deconvolution import deconvolve as deconvolve
 from .biology.conditions.comparison import compare as compare
 from .biology.curation import curate as curate
 from .biology.enrichment.over_representation import enrich as enrich
 from .biology.genes.denoising import denoise as denoise
 from .biology.genes.marker_genes import markers as markers
 from .biology.genes.spatial import spatial_genes as spatial_genes
+from .biology.signals.exchange import communication as communication
 from .core.errors import InputError as InputError
 from .core.progress import show_progress as show_progress
 from .domains import find_domains as find_domains

@@ -23,6 +23,7 @@ IMAGE_RECORD = "image_features"
 #: In obsm, with its `Alignment` in uns.
 ALIGNED_KEY = "spatial_3d"
 ALIGNMENT = "alignment"
+CELL_TYPES_KEY = "cell_types"  # see `CellTypeKeys`
 
 #: In varm: a table of genes by sections, False where a section's panel lacks the gene.
 MEASURED_KEY = "measured"
@@ -54,6 +55,21 @@ class Keys:
     def of(cls, key: str) -> Self:
         named = {each.name: f"{key}_{each.name}" for each in fields(cls)}
         return cls(**named | {"labels": key, "embedding": f"X_{key}", "colours": f"{key}_colors"})
+
+
+@dataclass(frozen=True)
+class CellTypeKeys:
+    """Where `deconvolve` stores. `shares` is both a table in obsm and a record in uns."""
+
+    shares: str
+    label: str  # obs, as are the rest
+    probability: str
+    unexplained: str
+    flagged: str
+
+    @classmethod
+    def of(cls, key: str = CELL_TYPES_KEY) -> Self:
+        return cls(**{each.name: f"{key}_{each.name}" for each in fields(cls)} | {"shares": key})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,5 @@
 from .cell_types.composition import composition as composition
+from .cell_types.type_comparison import compare_composition as compare_composition
 from .conditions.comparison import compare as compare
 from .conditions.share_comparison import compare_shares as compare_shares
 from .curation import curate as curate
@@ -11,6 +12,8 @@ from .genes.marker_genes import markers as markers
 from .genes.marker_rule import top_markers as top_markers
 from .genes.spatial import spatial_gene_tables as spatial_gene_tables
 from .genes.spatial import spatial_genes as spatial_genes
+from .naming import name_edits as name_edits
+from .naming import suggest_names as suggest_names
 from .quality_checks import domain_quality as domain_quality
 from .quality_checks import quality as quality
 from .regions.boundaries import boundary_distance as boundary_distance
@@ -24,3 +27,4 @@ from .regions.summaries import similarity as similarity
 from .regions.summaries import summary as summary
 from .regions.volume_sizes import pieces as pieces
 from .regions.volume_sizes import volumes as volumes
+from .signals.signal_comparison import compare_signals as compare_signals

@@ -14,6 +14,7 @@ from parcella import biology
 from parcella.adapters.schema import BOUNDARY_KEY
 from parcella.adapters.stored import Stored
 from parcella.cli.align_step import explain_volume
+from parcella.cli.cell_steps import CELL_TABLES, explain_cells
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.core.progress import step
@@ -26,6 +27,7 @@ TABLES = (
     *("quality", "shares", "composition", "boundary_genes", "comparison", "share_comparison"),
     *("contradicted", "suggestions"),
     *("group_shares", "prevalence", "alignment", "volumes"),
+    *CELL_TABLES,
 )
 
 
@@ -50,8 +52,7 @@ class Explanation:
                 self.note(f"{name}: left out. {error}")
 
 
-def explain(adata: AnnData, plan: Plan) -> Explanation:
-    result = Explanation()
+def explain(adata: AnnData, plan: Plan, result: Explanation) -> None:
     tables = result.tables
     tables |= guide_tables(Stored(adata))
     if plan.truth:
@@ -76,15 +77,13 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
     with result.part("Shared and private domains"):
         _by_group(adata, plan, result)
     explain_volume(adata, result)
-    if plan.cell_types:
-        with result.part("Cell types"):
-            tables["composition"] = biology.composition(adata, plan.cell_types)
     if plan.boundary:
         with result.part("Boundary"):
             adata.obs[BOUNDARY_KEY] = biology.boundary_distance(adata, plan.boundary)
             tables["boundary_genes"] = biology.boundary_genes(adata, plan.boundary)
+    design: dict[str, Any] = {}
     if plan.condition:
-        design: dict[str, Any] = {
+        design = {
             "condition": plan.condition,
             "replicate": plan.replicate,
             "reference": plan.reference,
@@ -96,7 +95,7 @@ def explain(adata: AnnData, plan: Plan) -> Explanation:
             tables["comparison"] = parcella.compare(adata, **design)
             for domain, reason in tables["comparison"].attrs["skipped"].items():
                 result.note(f"Domain {domain} was not compared: {reason}")
-    return result
+    explain_cells(adata, plan, design, result)
 
 
 def _by_group(adata: AnnData, plan: Plan, result: Explanation) -> None:

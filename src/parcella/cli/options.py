@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 READING, FINDING, IMAGE, STUDY = "Reading", "Finding domains", "Image", "Explaining and comparing"
-COHORT = "Several sections"
+COHORT, CELLS = "Several sections", "Cell types and signals"
 
 
 def _option(name: str, metavar: str | None, text: str, panel: str | None, **more: Any) -> Any:
@@ -146,6 +146,19 @@ Covariates = Annotated[list[str] | None, _option(
     "--covariate", "COLUMN", "Allow for this column, such as batch. May be repeated.", STUDY)]
 Paired = Annotated[bool | None, _option(
     "--paired/--no-paired", None, "Whether a replicate in two conditions is a pair.", STUDY)]
+
+CellReference = Annotated[Path | None, _option(
+    "--cell-reference", "FILE", "Labelled single cells, or a table of mean profiles.", CELLS)]
+CellLabels = Annotated[str, _option(
+    "--cell-labels", "COLUMN|FILE", "The reference's cell types.", CELLS)]
+SingleCells = Annotated[bool | None, _option(
+    "--single-cells/--no-single-cells", None, "Whether each row is one cell.", CELLS)]
+MarkerTable = Annotated[Path | None, _option(
+    "--marker-table", "FILE", "CSV of cell_type,gene, from which names are suggested.", CELLS)]
+Pairs = Annotated[str | None, _option(
+    "--pairs", "FILE|ORGANISM", "CSV of ligand,receptor, or human or mouse for LIANA's.", CELLS)]
+SignalRadius = Annotated[float | None, _option(
+    "--signal-radius", "X", "How far a signal reaches. Else to the six nearest spots.", CELLS)]
 
 Tissue = Annotated[Literal["layers", "tumour"], _option("--tissue", None, "What to draw.", None)]
 Spots = Annotated[int, _option("--spots", "N", "How many spots.", None, min=100, max=10_000_000)]

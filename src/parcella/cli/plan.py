@@ -26,6 +26,12 @@ class Plan:
     truth: str | None = None
     gene_sets: Any = None
     cell_types: str | None = None
+    cell_reference: Path | None = None
+    cell_labels: str = "cell_type"
+    single_cells: bool | None = None
+    marker_table: Path | None = None
+    pairs: str | None = None
+    signal_radius: float | None = None
     boundary: str | None = None
     condition: str | None = None
     replicate: str | None = None

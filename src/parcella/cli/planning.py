@@ -35,7 +35,8 @@ def method_settings(plan: Plan) -> Method:
 def checked_plan(adata: AnnData, plan: Plan) -> Plan:
     """The plan with its columns spelled as the data spells them, and its mask put in `obs`."""
     gene_set_files = plan.gene_sets if isinstance(plan.gene_sets, list) else []
-    for path in plan.curation, *gene_set_files, *(path for _, path in plan.exclude):
+    files = plan.curation, plan.cell_reference, plan.marker_table
+    for path in *files, *gene_set_files, *(path for _, path in plan.exclude):
         if path is not None and not Path(path).exists():
             raise InputError(f"{path}: no such file.")
     columns = {"truth": plan.truth, "condition": plan.condition, "replicate": plan.replicate}

@@ -10,6 +10,7 @@ from matplotlib import pyplot
 import parcella
 from parcella.adapters.stored import Stored
 from parcella.cli.align_step import aligned, stack_picture
+from parcella.cli.cell_steps import estimate_types
 from parcella.cli.explanation import TABLES, Explanation, explain
 from parcella.cli.plan import Plan
 from parcella.cli.planning import checked_plan, method_settings
@@ -40,16 +41,17 @@ def run(
     if model is not None or "use_rep" in plan.finding:
         _spare_model(out)
     with output_folder(out, OUTPUTS) as folder, keeping_surroundings():
-        adata = load()
+        adata, explanation = load(), Explanation()
         with naming(source):
             plan = aligned(adata, checked_plan(adata, plan))
+            plan = estimate_types(adata, plan, explanation)
             if model is None:
                 parcella.find_domains(adata, method=method, **plan.finding)
             else:
                 model.predict(adata, **plan.finding)
         if plan.curation:
             parcella.curate(adata, plan.curation)
-        explanation = explain(adata, plan)
+        explain(adata, plan, explanation)
         with writing_to(out):
             if model is None:
                 with explanation.part("Model"):

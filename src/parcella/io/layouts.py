@@ -69,7 +69,7 @@ def whole_section(path: Path, options: Options) -> Found | None:
     if ends_in(path, *R_SUFFIXES):
         from parcella.io.stores.r_objects import read_object  # rdata is slow to import
 
-        return found(partial(read_object, path, options.table_key))
+        return found(partial(read_object, path, options.table_key, bool(options.spatial_key)))
     if ends_in(path, ".gef"):
         return found(partial(gef.read_gef, path, options.bin_size))
     if gem.is_gem(path):

@@ -1,3 +1,5 @@
+from .cell_maps import cell_types as cell_types
+from .cell_maps import suggested_names as suggested_names
 from .charts import boundary_profile as boundary_profile
 from .charts import evidence as evidence
 from .charts import training as training
@@ -14,6 +16,7 @@ from .maps import genes as genes
 from .maps import quality as quality
 from .serial_views import overlay as overlay
 from .serial_views import stack as stack
+from .signal_dots import signals as signals
 from .significance import enrichment as enrichment
 from .significance import volcano as volcano
 from .stacks import composition as composition

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from parcella import biology
 from parcella.adapters.palette import stored_colours
+from parcella.adapters.schema import CELL_TYPES_KEY
 from parcella.adapters.stored import Stored
 from parcella.core.colours import distinct_colours
 from parcella.pl import canvas
@@ -54,7 +55,7 @@ def shares(
 
 
 def composition(
-    adata: AnnData, cell_types: str, *, key: str = "domain", ax: Axes | None = None
+    adata: AnnData, cell_types: str = CELL_TYPES_KEY, *, key: str = "domain", ax: Axes | None = None
 ) -> Axes:
     """Draw the cell types of each domain as stacked bars.
 
@@ -63,7 +64,8 @@ def composition(
     adata
         Spots with domains.
     cell_types
-        An `obs` column with each cell's type, or an `obsm` table with each spot's proportions.
+        An `obs` column with each cell's type, or an `obsm` table with each spot's proportions;
+        by default the shares that `parcella.deconvolve` stored.
     key
         The `obs` column with the domains; an annotation serves too.
     ax

@@ -65,6 +65,10 @@ def write_report(
         - `share_comparison`, from `parcella.biology.compare_shares`
         - `composition`, from `parcella.biology.composition`
         - `volumes`, from `parcella.biology.volumes`; computed for aligned sections if not given
+        - `composition_comparison`, from `parcella.biology.compare_composition`
+        - `suggested_names`, from `parcella.biology.suggest_names`
+        - `signals`, from `parcella.communication`
+        - `signal_comparison`, from `parcella.biology.compare_signals`
 
     Returns
     -------

@@ -9,7 +9,7 @@ from scipy import stats
 
 from parcella.biology.conditions import description
 from parcella.biology.conditions.strata import Estimate, Stratum, combined
-from parcella.biology.conditions.study_design import read_design
+from parcella.biology.conditions.study_design import StudyDesign, read_design
 from parcella.biology.groups import cross_table, row_shares
 from parcella.biology.labelled import Labelled
 from parcella.biology.multiple_testing import adjusted
@@ -60,14 +60,11 @@ def compare_shares(
     angles, tables = np.arcsin(np.sqrt(shares)), []
     for other in design.others:
         sides = design.sides(other)
-        strata = design.strata(sides, other, design.sample_terms())
-        design.note_unused(sides, strata)
-        changed, usual = (sides.index[sides["condition"] == n] for n in (other, design.reference))
-        if design.covariates or design.n_pairs(other):
-            pval = combined([_least_squares(angles, stratum) for stratum in strata]).pval
-        else:
-            moments = *_moments(angles[changed]), *_moments(angles[usual])
-            pval = stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue
+        design.note_unused(sides, design.strata(sides, other, design.sample_terms()))
+        pval, (changed, usual) = (
+            differences(design, sides, other, angles),
+            _two(design, sides, other),
+        )
         share, usual_share = shares[changed].mean(axis=0), shares[usual].mean(axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):
             fold_change = np.log2(share / usual_share)
@@ -85,6 +82,20 @@ def compare_shares(
     result["padj"] = adjusted(result["pval"])
     result.attrs = {"notes": design.notes, "methods": description.of_shares(design, replicate)}
     return result
+
+
+def differences(design: StudyDesign, samples: pd.DataFrame, other: str, values: Floats) -> Floats:
+    """The p-value of each column of `values`, from some of `design.sides(other)`."""
+    strata = design.strata(samples, other, design.sample_terms())
+    if design.covariates or design.n_pairs(other):
+        return combined([_least_squares(values, stratum) for stratum in strata]).pval
+    changed, usual = _two(design, samples, other)
+    moments = *_moments(values[changed]), *_moments(values[usual])
+    return stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue
+
+
+def _two(design: StudyDesign, samples: pd.DataFrame, other: str) -> list[pd.Index]:
+    return [samples.index[samples["condition"] == name] for name in (other, design.reference)]
 
 
 def _moments(values: Floats) -> tuple[Floats, Floats, int]:

@@ -56,7 +56,12 @@ def with_unique_ids(adata: AnnData) -> AnnData:
 
 
 def with_coordinates(path: Path, adata: AnnData, spatial_key: str) -> AnnData:
-    """With `obsm["spatial"]` taken from `spatial_key`, or else from x and y columns of `obs`."""
+    """With `obsm["spatial"]` taken from `spatial_key`, or else from x and y columns of `obs`.
+
+    An empty `spatial_key` is for data that needs no coordinates, such as a reference.
+    """
+    if not spatial_key:
+        return adata
     columns = {text.key(str(name)): name for name in adata.obs}
     axes = [columns[key] for key in axes_among(columns)]
     if spatial_key in adata.obsm:

@@ -21,10 +21,10 @@ from parcella.io.stores.seurat import is_seurat, read_seurat
 RDATA_COMPLAINT = Exception
 
 
-def read_object(path: Path, table_key: str | None = None) -> AnnData:
+def read_object(path: Path, table_key: str | None = None, placed: bool = True) -> AnnData:
     """`table_key` names an assay, or one of the objects that were saved together.
 
-    A list of objects is read as several sections.
+    A list of objects is read as several sections. Unless `placed`, it needs no coordinates.
     """
     with warnings.catch_warnings(action="ignore"):  # about the file's suffix, and repeated names
         saved = _parsed(path)
@@ -37,7 +37,7 @@ def read_object(path: Path, table_key: str | None = None) -> AnnData:
             raise InputError(
                 f"{path}: choose one of the objects {list(objects)} with table_key (--table-key)."
             )
-        parts = {name: _read(path, value, table_key) for name, value in objects.items()}
+        parts = {name: _read(path, value, table_key, placed) for name, value in objects.items()}
     said = [each for part in parts.values() for each in part.uns.pop(READ_INFERRED, ())]
     for sentence in dict.fromkeys(said):
         logging.getLogger("parcella").info("%s: %s", path, sentence)
@@ -65,8 +65,8 @@ def _objects_in(saved: RValue) -> dict[str, RValue]:
     }
 
 
-def _read(path: Path, value: RValue, assay: str | None) -> AnnData:
+def _read(path: Path, value: RValue, assay: str | None, placed: bool) -> AnnData:
     with naming(path):
         adata = (read_seurat if is_seurat(value) else read_experiment)(value, assay)
     adata.var = with_unique_names(adata.var)
-    return with_coordinates(path, with_unique_ids(adata), "spatial")
+    return with_coordinates(path, with_unique_ids(adata), "spatial" if placed else "")

@@ -32,7 +32,7 @@ def read_tables(counts_file: Path, coordinates_file: Path | None) -> AnnData:
     """The spots are on whichever side of the counts has the ids of the coordinates."""
     if coordinates_file is None or _are_one(counts_file, coordinates_file):
         return _read_alone(counts_file)
-    sides = _sides(counts_file)
+    sides = sides_of(counts_file)
     grids = [side for side in sides if st_arrays.are_grid_names(side.spots)]
     table = read_columns(coordinates_file, has_axes, "coordinates, such as x and y")
     counts, positions = _pair(grids or sides, table, partial=bool(grids))
@@ -47,7 +47,7 @@ def _are_one(first: Path, second: Path) -> bool:
 def _read_alone(path: Path) -> AnnData:
     if peek(path, has_axes) is not None:
         return read_cell_table(path)
-    for side in _sides(path) if st_arrays.may_name_a_grid(path) else ():
+    for side in sides_of(path) if st_arrays.may_name_a_grid(path) else ():
         if st_arrays.are_grid_names(side.spots):
             return st_arrays.on_grid(side)
     raise InputError(
@@ -56,7 +56,7 @@ def _read_alone(path: Path) -> AnnData:
     )
 
 
-def _sides(path: Path) -> list[Counts]:
+def sides_of(path: Path) -> list[Counts]:
     """The counts in each orientation that the file may have."""
     if tenx.is_matrix(path):
         return [tenx.read_matrix(path)]
