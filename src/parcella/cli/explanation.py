@@ -71,7 +71,9 @@ def explain(adata: AnnData, plan: Plan, result: Explanation) -> None:
         with result.part("Summary"):
             tables["summary"] = biology.summary(adata, markers=markers)
             result.spot_quality = biology.quality(adata)
-            tables["quality"] = biology.domain_quality(adata, quality=result.spot_quality)
+            tables["quality"] = biology.domain_quality(
+                adata, quality=result.spot_quality, markers=markers
+            )
     if len(Stored(adata).sections.categories) > 1:
         tables["shares"] = biology.shares(adata)
     with result.part("Shared and private domains"):

@@ -17,7 +17,7 @@ from parcella.cli.planning import checked_plan, method_settings
 from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.graphs.surroundings import keeping_surroundings
-from parcella.io import domain_table, export, write_csv, write_h5ad, write_r
+from parcella.io import domain_table, export, level_table, write_csv, write_h5ad, write_r
 from parcella.io.exports.folder import output_folder
 from parcella.io.exports.writing import writing_to
 from parcella.io.files import naming
@@ -26,6 +26,7 @@ from parcella.report.panel import reported
 MODEL = "model.parcella"
 OUTPUTS = (
     *("domains.csv", "domains.png", "result.h5ad", "report.html", "shares.png", "stack.png", MODEL),
+    *("levels.csv", "levels.png"),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
     *("domains_for_r.csv", "add_domains.R"),
@@ -71,8 +72,11 @@ def _spare_model(out: Path) -> None:
 
 
 def _write(adata: AnnData, explanation: Explanation, plan: Plan, folder: Path) -> None:
+    has_levels = len(Stored(adata).record.levels) > 0
     with step("Tables and exports"):
         write_csv(domain_table(adata), folder / "domains.csv")
+        if has_levels:
+            write_csv(level_table(adata), folder / "levels.csv")
         for name, table in explanation.tables.items():
             by_section = name in ("scores", "shares")
             rows = table.rename_axis("section").reset_index() if by_section else table
@@ -81,6 +85,8 @@ def _write(adata: AnnData, explanation: Explanation, plan: Plan, folder: Path) -
         write_r(adata, folder)
     with step("Picture"):
         pictures = {"domains.png": parcella.pl.domains(adata)} | stack_picture(adata)
+        if has_levels:
+            pictures["levels.png"] = parcella.pl.tree(adata)
         if "shares" in explanation.tables:
             pictures["shares.png"] = parcella.pl.shares(adata)
         for name, axes in pictures.items():

@@ -32,7 +32,7 @@ def with_niche(labels: Ints, frames: Shards[Frame]) -> Ints:
     kept, gone = sorted(np.unravel_index(costs.argmin(), costs.shape))
     if gone == k:
         return labels
-    exchanged = np.where(added == gone, kept, added).astype(CODE)
+    exchanged: Ints = np.where(added == gone, kept, added).astype(CODE)
     exchanged[added == k] = gone
     exchanged = refine_borders(exchanged, frames)
     loss = _explained(*with_it) - _explained(*domain_means(features, exchanged))
