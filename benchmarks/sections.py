@@ -14,13 +14,19 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 TISSUES = {
     "dlpfc": "spots",
     "dlpfc_pcs": "spots",
+    "brain_anterior_pcs": "spots",
     "breast_pcs": "spots",
+    "breast_ductal_pcs": "spots",
     "her2st": "spots",
+    "pancreas_pdac": "spots",
+    "heart_fetal": "spots",
+    "lymph_node_protein": "spots",
     "olfactory_bulb": "spots",
     "merfish_hypothalamus": "cells",
     "starmap_mpfc": "cells",
     "starmap_visual": "cells",
     "osmfish_cortex": "cells",
+    "spleen_cell_types": "cells",
 }
 
 

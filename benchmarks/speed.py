@@ -53,15 +53,18 @@ def launch(command: list[object], seconds: int = 0) -> tuple[float, int]:
     return started, usage.ru_maxrss * BYTES_PER_RSS_UNIT
 
 
+def script(program: str) -> list[object]:
+    """The command that runs a program, to which its jobs are appended."""
+    python, name = (PEER_PYTHON, program) if program in PEERS else (sys.executable, "parcella")
+    return [python, HERE / "programs" / f"run_{name}.py"]
+
+
 def run(program: str, path: Path, seconds: int = 0, **job: object) -> dict:
     """One program from counts to labels."""
-    python, name = (PEER_PYTHON, program) if program in PEERS else (sys.executable, "parcella")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "result.json"
         job |= {"program": program, "input": str(path), "result": str(file)}
-        started, _ = launch(
-            [python, HERE / "programs" / f"run_{name}.py", json.dumps(job)], seconds
-        )
+        started, _ = launch([*script(program), json.dumps(job)], seconds)
         result, labels = json.loads(file.read_text()), np.load(file.with_suffix(".npy"))
     return {
         "program": program,

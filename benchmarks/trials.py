@@ -36,8 +36,12 @@ def trial(name: str, section: Section, seed: int, keywords: dict[str, Any]) -> d
     adata, truth, n_domains = section.load()
     keywords = {"n_domains": n_domains, "use_rep": section.use_rep} | keywords
     parcella.find_domains(adata, random_state=seed, **keywords)
+    return scored(name, section, seed, truth, adata.obs["domain"])
+
+
+def scored(name: str, section: Section, seed: int, truth: pd.Series, labels: object) -> dict:
     where = {"variant": name, "tissue": section.tissue, "section": section.path.stem, "seed": seed}
-    return where | {"ari": ari(truth, adata.obs["domain"])}
+    return where | {"ari": ari(truth, labels)}
 
 
 def compare(variants: Mapping[str, dict[str, Any]], options: argparse.Namespace) -> pd.DataFrame:
@@ -52,10 +56,14 @@ def compare(variants: Mapping[str, dict[str, Any]], options: argparse.Namespace)
 
 
 def by_tissue(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each tissue's mean, and the mean of those: over all nine, the suite score."""
+    """Each tissue's mean, and the mean of those: over all tissues, the suite score."""
     table = runs.pivot_table("ari", "tissue", "variant", sort=False)
     table.loc["mean of tissues"] = table.mean()
     return table
+
+
+def named_seeds(seeds: Iterable[int]) -> str:
+    return ", ".join(map(str, sorted(set(seeds))))
 
 
 def show(table: pd.DataFrame | pd.Series, title: str = "") -> None:

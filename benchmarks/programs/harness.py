@@ -35,8 +35,13 @@ class Job:
 
 
 def measure(find: Callable[[AnnData, Job], object], readers: dict | None = None) -> None:
-    """Run the job given on the command line: once cold, then warm, and write the result."""
-    job = Job(**json.loads(sys.argv[1]))
+    """Run each job given on the command line."""
+    for argument in sys.argv[1:]:
+        run(find, Job(**json.loads(argument)), readers)
+
+
+def run(find: Callable[[AnnData, Job], object], job: Job, readers: dict | None) -> None:
+    """Run once cold, then warm, and write the result."""
 
     def timed(adata: AnnData) -> tuple[object, float]:
         start = time.perf_counter()
