@@ -107,12 +107,12 @@ def test_sections_of_one_batch_are_never_corrected_against_each_other(ari, caplo
         parcella.find_domains(adata, 4, batch_key="slide")
 
 
-@pytest.mark.parametrize(("on_axes", "share"), [(0, 1), (1.0, 0.55), (1.5, 0)])
+@pytest.mark.parametrize(("on_axes", "share"), [(0, 1), (1.0, 0.65), (1.65, 0.05), (1.7, 0)])
 def test_a_difference_is_technical_as_far_as_it_leaves_the_tissues_axes(on_axes, share):
     axes, difference = np.eye(400)[:, :2], np.full((1, 400), 398**-0.5)
     difference[0, :2] = on_axes, 0
     effects = BatchEffects.of(difference, np.zeros(1), axes, np.ones(400))
-    assert effects.shares[0] == pytest.approx(share, abs=0.06)
+    assert effects.shares[0] == pytest.approx(share, abs=0.005)
     assert BatchEffects.of(difference, np.full(1, 1 / 398), axes, np.ones(400)).variances[0] < 1e-9
 
 

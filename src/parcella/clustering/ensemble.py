@@ -21,10 +21,10 @@ MEMBERS_PER_DIMENSION = 6
 STARTS = 2
 ROUNDS = 12
 # Shrinks the covariance towards a sphere, lest a faint but very smooth direction decide.
-RIDGE = 0.1
+RIDGE = 0.2
 # Smoothed spots are far from independent, so a mixture is much too sure of each. Its log odds are
 # divided by this: a cut through a gradual change then parts spots less than a true gap does.
-TEMPERATURE = 6
+TEMPERATURE = 4
 FITTED_SPOTS = (1000, 4000)
 COMPARED_SPOTS = 100_000
 

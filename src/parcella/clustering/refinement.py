@@ -55,7 +55,7 @@ def _pooled(frame: Frame) -> tuple[Floats, float]:
 
     The noisier the data, and so the larger its scale, the more those neighbours count.
     """
-    others = frame.diffusion.capped(NEIGHBOURHOOD_STEPS).steps
+    others = min(frame.diffusion.steps / 2, NEIGHBOURHOOD_STEPS)
     close = frame.diffusion.capped(CLOSE_STEPS).smooth(frame.features)
     return by_spot(
         lambda own, near: (own + others * near) / (1 + others), frame.features, close

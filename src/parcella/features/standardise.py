@@ -86,9 +86,13 @@ def transform(counts: Sparse, settings: Features) -> tuple[Sparse, Floats]:
 
 def moments(values: Sparse, baseline: Floats) -> Floats:
     """The sums over spots that a scaling is fitted to, so that those of sections add up."""
-    exact, weights = values.astype(np.float64), baseline.astype(np.float64)
-    squares = np.ones(len(weights)) @ with_values(exact, np.square(exact.data))
-    sums = weights @ exact, squares, weights @ weights, np.count_nonzero(weights)
+    exact, weights = (
+        with_values(values, values.data.astype(np.float64)),
+        baseline.astype(np.float64),
+    )
+    products = weights @ exact
+    np.square(exact.data, out=exact.data)
+    sums = products, np.ones(len(weights)) @ exact, weights @ weights, np.count_nonzero(weights)
     return np.stack(np.broadcast_arrays(*sums))
 
 
