@@ -59,10 +59,11 @@ class Guide:
         labellings = {int(each.labelling.labels.max()) + 1: each.labelling for each in outcomes}
         unused = (name for name in map(str, count(1)) if name not in guide.names)
         names = [*guide.names, *islice(unused, next(iter(labellings)) - len(guide.names))]
+        unlike = _unlike_sections(main, results)
         record = replace(
             record,
             params=replace(record.params, clusterer=None, refine=None),
-            inferred=[*record.inferred, *guide.notes, *guide._findings(main, names)],
+            inferred=[*record.inferred, *guide.notes, *guide._findings(main, names), *unlike],
             guide=guide._table(main),
             suggestions=_suggestions(main, names, results),
         )
@@ -128,6 +129,19 @@ class Guide:
                 ],
             }
         )
+
+
+def _unlike_sections(outcome: Guided, results: Results) -> list[str]:
+    study, sections = results.intake.study, results.intake.sections
+    firsts = study.rows[np.cumsum([0, *study.points.sizes[:-1]])]
+    if not len(names := sections[firsts[outcome.unlike]]):
+        return []
+    sentence = (
+        f"Most of the tissue of {', '.join(names)} is unlike that of the guided sections, so its "
+        "labels are less sure. Guide a few spots there too."
+    )
+    log.warning("%s", sentence)
+    return [sentence]
 
 
 def _suggestions(outcome: Guided, names: list[str], results: Results) -> pd.DataFrame | None:

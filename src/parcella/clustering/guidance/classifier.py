@@ -29,8 +29,6 @@ class Classifier:
     landmarks: Landmarks
     weights: Floats
     offsets: Floats
-    #: The mean profile of each domain's guided spots.
-    centres: Floats
 
     @classmethod
     def fit(
@@ -55,7 +53,7 @@ class Classifier:
         centres = anchors @ x
         axes = _discriminant_axes(weights, centres)
         shifts = _centring(scores, x @ axes, centres @ axes)
-        return cls(landmarks, tempered[0], tempered[1] + shifts, centres), scores + shifts[:, None]
+        return cls(landmarks, tempered[0], tempered[1] + shifts), scores + shifts[:, None]
 
     def scores(self, spots: Spots) -> Floats:
         """(k, spots): log posteriors, up to a term for each spot."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parcella.clustering.guidance.classifier import Classifier
+from parcella.clustering.guidance.familiarity import Familiarity, unlike_frames
 from parcella.clustering.guidance.landmarks import evenly
 from parcella.clustering.guidance.profiles import Profiles, Scaler, Spots
 from parcella.clustering.guidance.suggestions import suggested
@@ -19,7 +20,6 @@ SAMPLED_SPOTS, SAMPLED_GUIDES, CANDIDATES = 10_000, 2000, 800
 LANDMARKS, COMPARISONS = (64, 400), 50_000_000
 #: A guided spot is contradicted if the rest of the data give its label less than this chance.
 CONTRADICTED = 0.01
-USUAL_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Guided:
     #: The spots where a stroke would help most, the best first, and their second-best domains.
     suggestions: Ints
     rivals: Ints
+    #: The frames that are unlike the guided ones as a whole.
+    unlike: Mask
 
 
 def follow(
@@ -43,18 +45,23 @@ def follow(
     """
     rng, n_spots, n_named = np.random.default_rng(seed), len(guide), guide.max() + 1
     rows = np.union1d(sample_rows(n_spots, SAMPLED_SPOTS, rng), evenly(guide, SAMPLED_GUIDES, rng))
-    spots, scaler = profiles.sample(rows)
-    seeds = with_new_domains(spots.profiles, guide[rows], n_domains, rng)
+    (spots, scaler), parts = profiles.sample(rows), profiles.parts
+    described = np.isin(spots.frames, spots.frames[guide[rows] >= 0])
+    familiarity = Familiarity.fit(spots.profiles[described], rng)
+    familiar = familiarity(spots.profiles)
+    unlike = unlike_frames(np.maximum(familiar, described), spots.frames, len(parts.sizes))
+
+    # What sets another patient's section apart is no evidence of a further domain.
+    seeds, searched = guide[rows], ~unlike[spots.frames] | (n_domains is not None)
+    seeds[searched] = with_new_domains(spots.profiles[searched], seeds[searched], n_domains, rng)
     n_landmarks = int(np.clip(COMPARISONS // n_spots, *LANDMARKS))
     classifier, scores = Classifier.fit(spots, seeds, profiles.steps, n_landmarks, rng)
-
     verdicts = np.empty((n_spots, 4), np.float32)
     if len(rows) < n_spots:
-        parts = profiles.parts
-        codes = parts.holding(range(len(parts.sizes)))
-        verdicts = parts.map(_judged, codes, parts.split(guide), scaler, classifier).joined()
-    verdicts[rows] = _verdicts(scores.copy(), spots, guide[rows], classifier)
-    likeliest, chance, own_chance, distances = verdicts.T
+        own = parts.holding(range(len(parts.sizes))), parts.split(guide)
+        verdicts = parts.map(_judged, *own, scaler, classifier, familiarity).joined()
+    verdicts[rows] = _verdicts(scores.copy(), guide[rows], familiar)
+    likeliest, chance, own_chance, familiar = verdicts.T
 
     labels = np.where(fixed, guide, likeliest).astype(CODE)
     while (lost := ~np.isin(seeds, labels[rows]) & (seeds >= 0)).any():
@@ -62,9 +69,7 @@ def follow(
     order = np.arange(len(scores), dtype=CODE)
     if (new := labels >= n_named).any():
         order[labels[new]] = n_named + by_size(labels[new] - n_named)
-    described = np.isin(spots.frames, spots.frames[guide[rows] >= 0])
-    familiar = _familiarity(distances, distances[rows[described]])
-    confidence = np.where(fixed, own_chance, chance * familiar)
+    confidence = np.where(fixed, own_chance, chance * np.maximum(familiar, new))
     doubted = fixed & (own_chance < CONTRADICTED) & (likeliest != guide)
 
     unguided = np.flatnonzero(~fixed[rows])
@@ -75,29 +80,29 @@ def follow(
         np.where(doubted, order[likeliest.astype(CODE)], -1),
         rows[best],
         order[scores[:, best].argsort(axis=0)[-min(2, len(scores))]],
+        unlike,
     )
 
 
 def _judged(
-    parts: list[Floats], frame: int, guide: Ints, scaler: Scaler, classifier: Classifier
+    parts: list[Floats],
+    frame: int,
+    guide: Ints,
+    scaler: Scaler,
+    classifier: Classifier,
+    familiarity: Familiarity,
 ) -> Floats:
     def judge(given: Ints, *values: Floats) -> Floats:
-        spots = Spots(scaler(*values[:-1]), values[-1], np.full(1, frame))
-        return _verdicts(classifier.scores(spots), spots, given, classifier)
+        profiles = scaler(*values[:-1])
+        scores = classifier.scores(Spots(profiles, values[-1], np.full(1, frame)))
+        return _verdicts(scores, given, familiarity(profiles))
 
     return by_spot(judge, guide, *parts)
 
 
-def _verdicts(scores: Floats, spots: Spots, guide: Ints, classifier: Classifier) -> Floats:
-    """Columns: the likeliest domain, its chance, that of the guide's, and the distance to it."""
+def _verdicts(scores: Floats, guide: Ints, familiar: Floats) -> Floats:
+    """Columns: the likeliest domain, its chance, that of the guide's domain, and familiarity."""
     chances, index = posteriors(scores)[0], np.arange(len(guide))
     likeliest = chances.argmax(axis=0)
-    gaps = spots.profiles - classifier.centres[likeliest]
-    columns = likeliest, chances[likeliest, index], chances[guide, index]
-    return np.column_stack([*columns, np.einsum("ij,ij->i", gaps, gaps)]).astype(np.float32)
-
-
-def _familiarity(distances: Floats, usual: Floats) -> Floats:
-    """Low for a spot further from its domain's guides than spots of the guided sections are."""
-    limit = np.quantile(usual, USUAL_SHARE) + 1e-9
-    return np.exp(-2 * np.maximum(distances / limit - 1, 0))
+    columns = likeliest, chances[likeliest, index], chances[guide, index], familiar
+    return np.column_stack(columns).astype(np.float32)
