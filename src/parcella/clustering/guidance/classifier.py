@@ -38,7 +38,9 @@ class Classifier:
         k, x, chosen = guide.max() + 1, spots.profiles, evenly(guide, n_landmarks, rng)
         landmarks, given = Landmarks.fit(spots[chosen], guide[chosen], k), one_hot(guide, k)
         votes = landmarks.votes(spots)
-        shares, trusted = np.where(guide >= 0, given, winners(votes.copy())), given
+        shares, credible = np.where(guide >= 0, given, winners(votes.copy())), given.copy()
+        credible[:, chosen] *= landmarks.trust
+        trusted = credible
         votes[:, chosen] = landmarks.left_out
         # Smoothing makes the domains look further apart than the evidence of one spot warrants.
         temperature = max(steps, 1) ** 0.5
@@ -49,7 +51,7 @@ class Classifier:
             tempered = weights / temperature, offsets / temperature + np.log(sizes)
             scores = linear_scores(*tempered, x) + VOTE_WEIGHT * votes
             shares = posteriors(scores + TRUST * given)[0]
-            trusted = given * (shares + 1e-6)
+            trusted = credible * (shares + 1e-6)
         centres = anchors @ x
         axes = _discriminant_axes(weights, centres)
         shifts = _centring(scores, x @ axes, centres @ axes)

@@ -13,6 +13,8 @@ ALIKE, NEAR, BOTH = 1.0, 0.1, 0.5
 #: In radii of the frame.
 REACH = 3.0
 NOISE = 0.2
+#: The margin of votes against its label at which a landmark counts a third.
+OUTVOTED = 0.4
 
 
 def similarity(one: Spots, other: Spots) -> Floats:
@@ -36,13 +38,23 @@ class Landmarks:
     weights: Floats
     #: (k, landmarks): the votes that each gets from the others.
     left_out: Floats
+    #: From 0 to 1. Each domain has a landmark that is trusted fully.
+    trust: Floats
 
     @classmethod
     def fit(cls, spots: Spots, labels: Ints, k: int) -> "Landmarks":
-        inverse = np.linalg.inv(similarity(spots, spots) + NOISE * np.eye(len(spots)))
-        targets = one_hot(labels, k) - 1 / k
-        weights = targets @ inverse
-        return cls(spots, weights.astype(np.float32), targets - weights / inverse.diagonal())
+        """A second fit counts for little the landmarks that the others outvote in the first."""
+        kernel, given = similarity(spots, spots), one_hot(labels, k)
+        targets, trust = given - 1 / k, np.ones(len(spots))
+        for last in False, True:
+            inverse = np.linalg.inv(kernel + np.diag(NOISE / trust))
+            weights = targets @ inverse
+            left_out = targets - weights / inverse.diagonal()
+            if not last:
+                deficits = left_out.max(axis=0) - (left_out * given).sum(axis=0)
+                trust = np.exp(-np.square(deficits / OUTVOTED)) + 1e-3
+                trust /= (given * trust).max(axis=1)[labels]
+        return cls(spots, weights.astype(np.float32), left_out, trust)
 
     def votes(self, spots: Spots) -> Floats:
         """(k, spots): up to about one for a domain whose guides a spot is among."""

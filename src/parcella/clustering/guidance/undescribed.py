@@ -12,7 +12,7 @@ SPARE_CLUSTERS = 12
 #: Unless a number is asked for, a new domain lies this far from all others, in radii of the study.
 NOVEL = 1.0
 SMALLEST_SHARE = 0.01
-SEEDS = 10
+SEEDS = 50
 
 
 def with_new_domains(
