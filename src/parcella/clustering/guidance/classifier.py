@@ -14,14 +14,14 @@ from parcella.core.arrays import Floats, Ints
 from parcella.core.kmeans import linear_scores, one_hot, winners
 from parcella.core.mixture import from_means, posteriors
 
-ROUNDS = 8
+ROUNDS = 6
 RIDGE = 0.15
-VOTE_WEIGHT = 4
+VOTE_WEIGHT = 5
 #: However few they are, a domain's guided spots weigh this much beside its other spots.
 GUIDE_WEIGHT = 0.3
 #: The log odds that a guided spot's label is right, before its expression is seen.
 TRUST = 5
-CENTRING_ROUNDS, CENTRING_AXES, CENTRING_RIDGE = 3, 10, 0.05
+CENTRING_ROUNDS, CENTRING_AXES, CENTRING_RIDGE = 3, 10, 0.03
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,14 @@ class Classifier:
         credible[:, chosen] *= landmarks.trust
         trusted = credible
         votes[:, chosen] = landmarks.left_out
-        # Smoothing makes the domains look further apart than the evidence of one spot warrants.
-        temperature = max(steps, 1) ** 0.5
+        # The more a tissue was smoothed, the further apart its domains look, and the wider its
+        # thin ones. So expression counts for less there, and a domain's size for more.
+        temperature, size_weight = max(steps, 1) ** 0.5, max(steps, 1) ** 0.25
         for _ in range(ROUNDS):
             anchors = trusted / trusted.sum(axis=1, keepdims=True)
             sizes = shares.sum(axis=1) + 1
             weights, offsets = _discriminant(x, shares + GUIDE_WEIGHT * sizes[:, None] * anchors)
-            tempered = weights / temperature, offsets / temperature + np.log(sizes)
+            tempered = weights / temperature, offsets / temperature + size_weight * np.log(sizes)
             scores = linear_scores(*tempered, x) + VOTE_WEIGHT * votes
             shares = posteriors(scores + TRUST * given)[0]
             trusted = credible * (shares + 1e-6)

@@ -19,7 +19,9 @@ SAMPLED_SPOTS, SAMPLED_GUIDES, CANDIDATES = 10_000, 2000, 800
 #: There are so many landmarks that comparing each with every spot stays within the budget.
 LANDMARKS, COMPARISONS = (64, 400), 50_000_000
 #: A guided spot is contradicted if the rest of the data give its label less than this chance.
-CONTRADICTED = 0.01
+CONTRADICTED = 0.1
+#: A classifier that learned from its own labels is too sure of them, by this factor in log odds.
+CAUTION = 4
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def follow(
     if len(rows) < n_spots:
         own = parts.holding(range(len(parts.sizes))), parts.split(guide)
         verdicts = parts.map(_judged, *own, scaler, classifier, familiarity).joined()
-    verdicts[rows] = _verdicts(scores.copy(), guide[rows], familiar)
+    verdicts[rows] = _verdicts(scores, guide[rows], familiar)
     likeliest, chance, own_chance, familiar = verdicts.T
 
     labels = np.where(fixed, guide, likeliest).astype(CODE)
@@ -102,7 +104,7 @@ def _judged(
 
 def _verdicts(scores: Floats, guide: Ints, familiar: Floats) -> Floats:
     """Columns: the likeliest domain, its chance, that of the guide's domain, and familiarity."""
-    chances, index = posteriors(scores)[0], np.arange(len(guide))
+    chances, index = posteriors(scores / CAUTION)[0], np.arange(len(guide))
     likeliest = chances.argmax(axis=0)
     columns = likeliest, chances[likeliest, index], chances[guide, index], familiar
     return np.column_stack(columns).astype(np.float32)

@@ -13,7 +13,7 @@ from parcella.features.reduction import l2_normalise
 #: The embedding is smoothed again, this many times as far as the frame's own scale.
 WIDER = 3
 #: The weight of a spot's own features, beside 1 for the embedding and 1 for its wider version.
-OWN_WEIGHT = 0.6
+OWN_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
