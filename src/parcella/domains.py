@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from anndata import AnnData
 
-from parcella.adapters.guided import Guide
-from parcella.adapters.intake import Intake, take_in
+from parcella.adapters.intake import take_in
 from parcella.adapters.results import Results
 from parcella.adapters.schema import Keys, Params, Record, Source, plain
 from parcella.clustering.labelling import label
@@ -20,6 +19,7 @@ from parcella.core.workers import connected
 from parcella.integration.joint_space import joint_tissue
 from parcella.integration.serial.stacking import stacked
 from parcella.integration.statements import describe, on_batches
+from parcella.io.guides.guide_parts import read_guide
 from parcella.methods import METHODS, Embedding, Method, settings_for
 from parcella.methods.base import Clusterer
 
@@ -146,7 +146,7 @@ def find_domains(
     with connected(client) as cluster:
         intake = take_in(adata, source, table_key=table_key, copy=copy, cluster=cluster)
         numbers = requested_numbers(n_domains, len(intake.study.rows))
-        given = None if guide is None else _read(guide, intake)
+        given = None if guide is None else read_guide(guide, intake)
         intake = intake.with_views(settings, image, views, seed, device)
         results = Results(intake, Keys.of(key_added), recipe if reusable else None)
         tissue, embedding = results.recall() or _embed(
@@ -170,12 +170,6 @@ def find_domains(
         else:
             given.write(results, tissue, embedding, numbers, record)
     return intake.adata if copy else None
-
-
-def _read(guide: Any, intake: Intake) -> Guide:
-    from parcella.io.guides.guide_parts import read_guide  # only guides need shapely
-
-    return read_guide(guide, intake)
 
 
 def _embed(

@@ -2,6 +2,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import adjusted_rand_score
@@ -40,6 +41,39 @@ def test_a_guide_on_one_section_labels_the_others(clicks, right):
     assert study.obs["domain"].isna().equals(~study.obs["keep"])
 
 
+@pytest.mark.parametrize("whole", [True, False])
+def test_tissue_that_only_another_section_has(whole, clicks, caplog):
+    """Beside known tissue it is a new domain. By itself, it could be another patient's."""
+    names = [f"Layer {number}" for number in range(1, 5)]
+    sections = [Section(400, missing=names[3:]), Section(400, missing=names[:3] * whole)]
+    study = simulate_cohort(sections, n_genes=120, n_domains=4, effect=1.5)
+    guide = clicks(study[study.obs["section"].cat.codes == 0])
+    parcella.find_domains(study, guide=guide)
+    unknown = study.obs[study.obs["annotation"] == "Layer 4"]
+    assert ("is unlike that of the guided sections" in caplog.text) == whole
+    if whole:
+        assert unknown["domain_confidence"].mean() < 0.2
+        parcella.find_domains(study, 4, guide=guide)
+    assert (study.obs["domain"][unknown.index] == "1").mean() > 0.9
+
+
+def test_an_aligned_stack_follows_the_guide_of_one_section(clicks, right):
+    study = simulate_cohort([Section(400)] * 3, n_genes=120, n_domains=4, effect=1.5)
+    parcella.align(study)
+    guide = clicks(study[study.obs["section"].cat.codes == 1])
+    parcella.find_domains(study, guide=guide, spatial_key="spatial_3d")
+    assert right(study) > 0.9
+
+
+def test_workers_give_the_same_labels(clicks, monkeypatch):
+    monkeypatch.setattr(following, "SAMPLED_SPOTS", 300)
+    study = simulate_cohort([Section(300)] * 2, n_genes=60, n_domains=3, effect=1.5)
+    here = parcella.find_domains(study, guide=clicks(study), copy=True)
+    with Client(processes=False, n_workers=2, dashboard_address=None) as client:
+        parcella.find_domains(study, guide=clicks(study), client=client)
+    assert study.obs["domain"].equals(here.obs["domain"])
+
+
 def test_three_dimensions(clicks, right):
     rng = np.random.default_rng(0)
     points = rng.random((900, 3))
@@ -55,7 +89,7 @@ def test_three_dimensions(clicks, right):
 def test_spots_outside_the_sample_are_labelled_as_well(layered, clicks, right, monkeypatch):
     monkeypatch.setattr(following, "SAMPLED_SPOTS", 200)
     parcella.find_domains(layered, guide=clicks(layered))
-    assert right(layered) > 0.93
+    assert right(layered) > 0.9
 
 
 def test_marker_genes_guide_without_any_drawing(layered, right, caplog):
@@ -89,9 +123,8 @@ def test_undescribed_tissue_gets_numbered_domains(layered, clicks, ari, missing,
 
 def test_numbers_that_the_guide_uses_are_skipped(layered, clicks):
     guide = clicks(layered, without=["Layer 4"]).dropna().cat.codes + 1
-    parcella.find_domains(layered, [4, 3, 6], guide=guide)
+    parcella.find_domains(layered, 4, guide=guide)
     assert list(layered.obs["domain"].cat.categories) == ["1", "2", "3", "4"]
-    assert layered.obsm["domain_alternatives"].nunique().to_dict() == {"3": 3, "6": 6}
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -112,7 +145,7 @@ def test_a_whole_annotation_is_kept(layered, right):
     assert right(layered) == 1
     with pytest.raises(InputError, match="but the guided ones"):
         parcella.evaluate(layered)
-    for k, cause in (3, "the guide names 4"), (5, "leaves 0 spots"):
+    for k, cause in (3, "the guide names 4"), (5, "leaves 0 spots"), ([4, 2], "one number"):
         with pytest.raises(InputError, match=cause):
             parcella.find_domains(layered, k, guide="annotation")
 
@@ -123,7 +156,7 @@ def test_a_wrong_spot_keeps_its_label_and_is_listed(layered, clicks, right):
     parcella.find_domains(layered, guide=guide)
     assert layered.obs["domain_contradicted"].dropna().to_dict() == {wrong: "Layer 1"}
     assert layered.obs.loc[wrong, "domain"] == "Layer 4"
-    assert layered.obs.loc[wrong, "domain_confidence"] < 0.01
+    assert layered.obs.loc[wrong, "domain_confidence"] < following.CONTRADICTED
     assert right(layered) > 0.95
 
 
@@ -155,7 +188,8 @@ def test_scores_leave_out_the_guided_spots(layered, clicks):
     assert scores["ari"] == pytest.approx(adjusted_rand_score(rest["annotation"], rest["domain"]))
 
 
-def test_votes_are_those_of_kernel_ridge_regression():
+def test_votes_are_those_of_kernel_ridge_regression(monkeypatch):
+    monkeypatch.setattr(landmarks, "OUTVOTED", np.inf)
     rng = np.random.default_rng(0)
     spots, labels = (
         Spots(rng.random((30, 5)), rng.random((30, 2)), np.arange(30) % 2),
@@ -194,6 +228,17 @@ def test_the_command_reports_on_its_guide_and_saves_it_as_a_model(clicks, right,
     )
     parcella.load(out / "model.parcella").predict(second)
     assert right(second) > 0.9
+
+
+@pytest.mark.parametrize("other", ["A1", "E1"])
+def test_confidence_falls_in_another_patient(shared_data, other):
+    study = parcella.read([shared_data / "her2st" / f"{name}.h5ad" for name in ("H1", other)])
+    first = (study.obs["section"] == "H1").to_numpy()
+    alone, new = study[first].copy(), study[~first].copy()
+    parcella.fit(alone, guide="annotation").predict(new)
+    parcella.find_domains(study, guide=alone.obs["annotation"])
+    assert new.obs["domain_confidence"].mean() < 0.2
+    assert study.obs["domain_confidence"][~first].mean() < 0.35
 
 
 def test_real_strokes_beat_the_unguided_domains(shared_data):

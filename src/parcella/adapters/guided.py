@@ -8,9 +8,10 @@ from itertools import count, islice
 import numpy as np
 import pandas as pd
 
+from parcella.adapters.guide_outcome import findings, name_table, suggestion_table
 from parcella.adapters.results import Results
-from parcella.adapters.schema import ORIGINAL_ID, Record
-from parcella.clustering.guidance.following import Guided, follow
+from parcella.adapters.schema import Record
+from parcella.clustering.guidance.following import follow
 from parcella.clustering.guidance.marker_seeds import marker_seeds
 from parcella.clustering.guidance.profiles import Profiles
 from parcella.core.arrays import CODE, Floats, Ints
@@ -44,30 +45,28 @@ class Guide:
         numbers: Sequence[int],
         record: Record,
     ) -> None:
-        """Label all spots for each number of domains, or for one that is chosen, and store that."""
+        """Label all spots, with the number of domains given or one that is chosen, and store it."""
+        intake, keys, frames = results.intake, results.keys, tissue.frames
         with step("Following the guide"):
             guide, seeds = self._seeded(tissue)
-            guide._check(numbers)
-            profiles, seed = (
-                Profiles.of(embedding.values, tissue.frames),
-                record.params.random_state,
-            )
-            wanted: Sequence[int | None] = numbers if numbers else [None]
-            main, *_ = outcomes = [
-                follow(profiles, seeds, guide.labels >= 0, k, seed) for k in wanted
-            ]
-        labellings = {int(each.labelling.labels.max()) + 1: each.labelling for each in outcomes}
+            given, n_named, n_domains = guide.labels, len(guide.names), guide._number(numbers)
+            profiles = Profiles.of(embedding.values, frames)
+            outcome = follow(profiles, seeds, given >= 0, n_domains, record.params.random_state)
         unused = (name for name in map(str, count(1)) if name not in guide.names)
-        names = [*guide.names, *islice(unused, next(iter(labellings)) - len(guide.names))]
-        unlike = _unlike_sections(main, results)
+        further = list(islice(unused, int(outcome.labelling.labels.max()) + 1 - n_named))
+        names, found = (
+            guide.names + further,
+            findings(outcome, given, further, intake, frames.codes),
+        )
         record = replace(
             record,
             params=replace(record.params, clusterer=None, refine=None),
-            inferred=[*record.inferred, *guide.notes, *guide._findings(main, names), *unlike],
-            guide=guide._table(main),
-            suggestions=_suggestions(main, names, results),
+            inferred=[*record.inferred, *guide.notes, *found],
+            guide=name_table(outcome, given, guide.names, guide.markers),
+            suggestions=suggestion_table(outcome, names, intake),
         )
-        columns = {results.keys.guide: guide.labels, results.keys.contradicted: main.contradicted}
+        columns = {keys.guide: given, keys.contradicted: outcome.contradicted}
+        labellings = {len(names): outcome.labelling}
         replace(results, names=names).write(tissue, embedding, labellings, record, columns)
 
     def _seeded(self, tissue: Tissue) -> tuple["Guide", Ints]:
@@ -93,64 +92,17 @@ class Guide:
         )
         return kept, codes[seeds]
 
-    def _check(self, numbers: Sequence[int]) -> None:
-        named, unguided = len(self.names), (self.labels < 0).sum()
-        for k in numbers:
-            if k < named:
-                raise InputError(f"{k} domains were asked for, but the guide names {named}.")
-            if k > named + unguided:
-                raise InputError(
-                    f"{k} domains were asked for, but the guide names {named} and leaves "
-                    f"{unguided} spots for the others."
-                )
-
-    def _findings(self, outcome: Guided, names: list[str]) -> list[str]:
-        sentences = []
-        if further := names[len(self.names) :]:
-            sentences.append(
-                f"Tissue that the guide does not describe is in domain {', '.join(further)}."
+    def _number(self, numbers: Sequence[int]) -> int | None:
+        if not numbers:
+            return None
+        (k, *levels), named, unguided = numbers, len(self.names), (self.labels < 0).sum()
+        if levels:
+            raise InputError("A guide takes one number of domains. Merge or split them afterwards.")
+        if k < named:
+            raise InputError(f"{k} domains were asked for, but the guide names {named}.")
+        if k > named + unguided:
+            raise InputError(
+                f"{k} domains were asked for, but the guide names {named} and leaves {unguided} "
+                "spots for the others."
             )
-        if n_doubted := (outcome.contradicted >= 0).sum():
-            sentences.append(
-                f"The data contradict {n_doubted:,} of the {(self.labels >= 0).sum():,} guided "
-                "spots. They keep their labels."
-            )
-        return sentences
-
-    def _table(self, outcome: Guided) -> pd.DataFrame:
-        k, labels, markers = len(self.names), self.labels, self.markers
-        return pd.DataFrame(
-            {
-                "domain": self.names,
-                "guided": np.bincount(labels[labels >= 0], minlength=k),
-                "contradicted": np.bincount(labels[outcome.contradicted >= 0], minlength=k),
-                "markers": [
-                    ", ".join(markers.index[markers == code].unique()) for code in range(k)
-                ],
-            }
-        )
-
-
-def _unlike_sections(outcome: Guided, results: Results) -> list[str]:
-    study, sections = results.intake.study, results.intake.sections
-    firsts = study.rows[np.cumsum([0, *study.points.sizes[:-1]])]
-    if not len(names := sections[firsts[outcome.unlike]]):
-        return []
-    sentence = (
-        f"Most of the tissue of {', '.join(names)} is unlike that of the guided sections, so its "
-        "labels are less sure. Guide a few spots there too."
-    )
-    log.warning("%s", sentence)
-    return [sentence]
-
-
-def _suggestions(outcome: Guided, names: list[str], results: Results) -> pd.DataFrame | None:
-    intake = results.intake
-    if not len(rows := intake.study.rows[outcome.suggestions]):
-        return None
-    ids = intake.adata.obs.get(ORIGINAL_ID, intake.adata.obs_names.to_series()).iloc[rows]
-    columns = {"spot": list(map(str, ids)), "section": list(intake.sections[rows])}
-    columns |= dict(zip("xyz", intake.points[rows].T, strict=False))
-    columns["domain"] = [names[code] for code in outcome.labelling.labels[outcome.suggestions]]
-    columns["rival"] = [names[code] for code in outcome.rivals]
-    return pd.DataFrame(columns, index=intake.adata.obs_names[rows].rename(None))
+        return k

@@ -9,7 +9,7 @@ from parcella.clustering.guidance.familiarity import Familiarity, unlike_frames
 from parcella.clustering.guidance.landmarks import evenly
 from parcella.clustering.guidance.profiles import Profiles, Scaler, Spots
 from parcella.clustering.guidance.suggestions import suggested
-from parcella.clustering.guidance.undescribed import with_new_domains
+from parcella.clustering.guidance.undescribed import with_named_rivals, with_new_domains
 from parcella.clustering.labelling import Labelling, by_size
 from parcella.core.arrays import CODE, Floats, Ints, Mask, sample_rows
 from parcella.core.mixture import posteriors
@@ -57,6 +57,9 @@ def follow(
     seeds, searched = guide[rows], ~unlike[spots.frames] | (n_domains is not None)
     seeds[searched] = with_new_domains(spots.profiles[searched], seeds[searched], n_domains, rng)
     n_landmarks = int(np.clip(COMPARISONS // n_spots, *LANDMARKS))
+    if seeds.max() >= n_named and not described.all():
+        named = Classifier.fit(spots, guide[rows], profiles.steps, n_landmarks, rng)[1].argmax(0)
+        seeds = with_named_rivals(spots.profiles, seeds, named, ~described, rng)
     classifier, scores = Classifier.fit(spots, seeds, profiles.steps, n_landmarks, rng)
     verdicts = np.empty((n_spots, 4), np.float32)
     if len(rows) < n_spots:

@@ -7,6 +7,8 @@ from parcella.clustering.guidance.profiles import Spots
 from parcella.core.arrays import Floats, Ints
 
 SUGGESTIONS = 10
+#: Tissue that is far from every guide may be labelled surely, and wrongly.
+LEAST_DOUBT = 0.2
 
 
 def suggested(candidates: Spots, doubts: Floats, known: Spots) -> Ints:
@@ -21,7 +23,7 @@ def suggested(candidates: Spots, doubts: Floats, known: Spots) -> Ints:
     chosen: list[int] = []
     for _ in range(min(SUGGESTIONS, len(candidates))):
         variances = covariance.diagonal() + NOISE
-        gains = doubts * (np.square(covariance) @ doubts) / variances
+        gains = np.square(covariance) @ (doubts + LEAST_DOUBT) / variances
         gains[chosen] = -1
         chosen.append(best := int(gains.argmax()))
         covariance -= np.outer(covariance[best], covariance[best] / variances[best])

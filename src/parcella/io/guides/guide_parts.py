@@ -14,8 +14,6 @@ from parcella.adapters.intake import Intake
 from parcella.core.arrays import CODE
 from parcella.core.errors import InputError
 from parcella.io.files import ends_in, is_table, naming
-from parcella.io.guides.drawings import from_qupath
-from parcella.io.guides.guide_tables import from_table, read_guide_table
 from parcella.io.guides.marker_lists import marker_pairs, marker_scores
 from parcella.io.guides.spellings import domain_names
 from parcella.io.guides.spot_ids import by_id
@@ -64,13 +62,10 @@ def _parts(guide: Any, target: Target) -> Iterator[tuple[list[pd.Series], list[p
     if isinstance(guide, str) and guide in target.adata.obs:
         column = target.adata.obs[guide].reset_index(drop=True)
         yield [(column if target.section is None else column[target.rows]).dropna()], []
-    elif isinstance(guide, Path) or _is_file(guide):
-        yield _from_file(Path(guide).expanduser(), target)
+    elif isinstance(guide, Path | pd.DataFrame) or _is_file(guide):
+        yield _from_file_or_table(guide, target)
     elif isinstance(guide, str):
         inputs.column(target.adata, guide)
-    elif isinstance(guide, pd.DataFrame):
-        with naming("guide"):
-            yield from_table(guide, target)
     elif isinstance(guide, pd.Series):
         with naming("guide"):
             yield [by_id(guide.dropna(), target)] if guide.notna().any() else [], []
@@ -104,8 +99,17 @@ def _is_part(value: object, target: Target) -> bool:
     return isinstance(value, Path | pd.DataFrame) or _is_file(value) or (is_column and not is_gene)
 
 
-def _from_file(path: Path, target: Target) -> tuple[list[pd.Series], list[pd.Series]]:
-    if ends_in(path, *DRAWINGS):
+def _from_file_or_table(
+    guide: str | Path | pd.DataFrame, target: Target
+) -> tuple[list[pd.Series], list[pd.Series]]:
+    # Imported here, so that a run without a guide does not wait for shapely.
+    from parcella.io.guides.drawings import from_qupath
+    from parcella.io.guides.guide_tables import from_table, read_guide_table
+
+    if isinstance(guide, pd.DataFrame):
+        with naming("guide"):
+            return from_table(guide, target)
+    if ends_in(path := Path(guide).expanduser(), *DRAWINGS):
         return [from_qupath(path, target)], []
     if not is_table(path):
         raise InputError(f"{path}: a guide's file is a table (such as .csv) or GeoJSON.")
