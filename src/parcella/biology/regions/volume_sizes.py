@@ -12,11 +12,11 @@ from parcella.adapters.stored_series import StoredSeries
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.core.threads import threaded
-from parcella.graphs.neighbours import nearest_across, tissue_graph
+from parcella.graphs.neighbours import NEIGHBOURS, nearest, nearest_across, tissue_graph
 from parcella.integration.serial.section_patches import pitch_of
 
-#: In pitches: a triangle with a longer side spans a hole, and not tissue.
-LONGEST_SIDE = 4
+#: In distances to the sixth neighbour: a triangle with a longer side spans a hole, not tissue.
+LONGEST_SIDE = 3
 #: A smaller share of a domain's spots is a speck, and is not counted as a piece.
 SMALLEST_PIECE = 0.01
 
@@ -109,17 +109,17 @@ def _thicknesses(series: StoredSeries) -> Floats:
 def _areas(points: Floats) -> Floats:
     """A third of the triangles around each spot; at an edge, scaled up to the full circle."""
     places, codes, counts = np.unique(points @ [1, 1j], return_inverse=True, return_counts=True)
-    pitch = pitch_of(points)
+    pitch, plane = pitch_of(points), np.column_stack([places.real, places.imag]) - points[0]
     try:
-        corners = Delaunay(np.column_stack([places.real, places.imag]) - points[0]).simplices
+        corners = Delaunay(plane).simplices
     except QhullError:  # the spots lie on a line
         corners = np.empty((0, 3), np.intp)
     ahead, behind = (places[np.roll(corners, by, axis=1)] - places[corners] for by in (1, -1))
     products = ahead * behind.conj()
     # Along a grid's straight edge, rounding makes triangles without an area.
-    kept = (abs(ahead).max(axis=1) < LONGEST_SIDE * pitch) & (
-        abs(products.imag[:, 0]) > 1e-3 * pitch**2
-    )
+    kept = abs(products.imag[:, 0]) > 1e-3 * pitch**2
+    reach = nearest(plane, NEIGHBOURS).max(axis=1).toarray().ravel()
+    kept &= abs(ahead).max(axis=1) < LONGEST_SIDE * reach[corners].min(axis=1)
     ends, products = corners[kept].ravel(), products[kept].ravel()
     thirds = np.bincount(ends, abs(products.imag) / 6, len(places))
     turns = np.bincount(ends, abs(np.angle(products)), len(places)) / (2 * np.pi)

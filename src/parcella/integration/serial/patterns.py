@@ -10,8 +10,8 @@ from parcella.features.reduction import l2_normalise
 from parcella.integration.serial.section_patches import Patches
 
 MOST_PIXELS = 400
-#: In pitches: the least that hides the gaps between patches.
-BLUR = 0.6
+#: In pitches: enough to hide the gaps between cells.
+BLUR = 1.0
 
 
 def contrasted(one: Patches, other: Patches) -> tuple[Patches, Patches]:

@@ -12,7 +12,7 @@ from parcella.integration.serial.section_patches import Patches
 #: Along each side of the section. The bumps are as wide as they are apart.
 BUMPS = 7
 #: Moving every bump by the section's radius would cost this many times the whole match.
-STIFFNESS = 10
+STIFFNESS = 3
 
 
 @dataclass(frozen=True)
