@@ -68,7 +68,8 @@ def align(
     warp
         Whether sections are also bent smoothly, to undo stretching.
     min_agreement
-        Sections that agree less are named, and are not joined. 0 joins all.
+        Sections that agree less are named, and are not joined. Those that overlap only in part
+        must agree better. 0 joins all.
     layer, use_rep, values, spatial_key, table_key, mask, library_key, batch_key, client, copy
         As in `find_domains`. Masked spots move with their section, and do not guide it.
 

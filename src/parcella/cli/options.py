@@ -110,7 +110,7 @@ Z = Annotated[str | None, _option(
 Warp = Annotated[bool, _option("--warp", None, "Also bend the aligned sections.", COHORT)]
 NoMirror = Annotated[bool, _option("--no-mirror", None, "Never mirror a section.", COHORT)]
 MinAgreement = Annotated[float | None, _option(
-    "--min-agreement", "X", "Join only sections that agree this well (0.65).", COHORT)]
+    "--min-agreement", "X", "Join only sections that agree this well (0.6).", COHORT)]
 By = Annotated[list[str] | None, _option(
     "--by", "COLUMN", "Give shares by this column, not by the sheet's. May be repeated.", COHORT)]
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcella.graphs.neighbours import NEIGHBOURS
 from parcella.integration.serial.section_patches import Patches
 
-#: Serial sections of five tissues had 0.77 or more, and sections of different donors up to 0.61.
-LEAST_AGREEMENT = 0.65
-#: A smaller overlap can agree by chance, since it was chosen among all poses.
+#: Between the real series and the pairs of different donors in benchmarks/alignment.py.
+LEAST_AGREEMENT = 0.6
+#: A smaller overlap shows nothing.
 LEAST_OVERLAP = 0.25
 FEWEST_PATCHES = 20
 
@@ -33,19 +32,17 @@ class Likeness:
         overlap = max(len(first) / len(one), len(second) / len(other))
         if min(len(first), len(second)) < FEWEST_PATCHES:
             return cls(0.0, overlap)
-        within = _covariance(first, first), _covariance(second, second)
+        within = [each.covariance(each).trace() for each in (first, second)]
         if min(within) <= 0:
             return cls(0.0, overlap)
-        across = (_covariance(first, second) + _covariance(second, first)) / 2
+        across = (first.covariance(second) + second.covariance(first)).trace() / 2
         return cls(float(np.clip(across / np.sqrt(np.prod(within)), 0, 1)), overlap)
+
+    def needed(self, least_agreement: float) -> float:
+        """The smaller the overlap, the more poses it was picked from, and the better it must be."""
+        return float(1 - (1 - least_agreement) * np.sqrt(self.overlap))
 
     def suffices(self, least_agreement: float) -> bool:
         """At 0, anything does."""
-        enough = self.agreement >= least_agreement and self.overlap >= LEAST_OVERLAP
+        enough = self.agreement >= self.needed(least_agreement) and self.overlap >= LEAST_OVERLAP
         return enough or least_agreement == 0
-
-
-def _covariance(patches: Patches, others: Patches) -> float:
-    ranks = np.arange(1, NEIGHBOURS + 1) + (others is patches)
-    around = others.features[others.tree.query(patches.points, ranks)[1]].mean(axis=1)
-    return float(np.vdot(patches.features - patches.features.mean(axis=0), around) / len(patches))

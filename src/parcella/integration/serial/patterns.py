@@ -11,15 +11,19 @@ from parcella.integration.serial.section_patches import Patches
 
 MOST_PIXELS = 400
 #: In pitches: enough to hide the gaps between cells.
-BLUR = 1.0
+BLUR = 0.6
 
 
 def contrasted(one: Patches, other: Patches) -> tuple[Patches, Patches]:
     """Values whose product is 1 for the same kind of tissue, and 0 on average by chance."""
     both = np.concatenate([one.values, other.values])
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(both.T)))
+    variances = np.maximum(variances, 1e-12)
+    # Smoothed noise looks like a pattern, but unsmoothed it is not shared between neighbours.
+    shared = (one.covariance(one) + other.covariance(other)) / 2
+    signal = np.clip(np.diag(axes.T @ shared @ axes) / variances, 0, 1)
     # Half way to equal variances, so that one strong contrast does not drown all finer ones.
-    axes = (axes / np.maximum(variances, 1e-12) ** 0.25).astype(np.float32)
+    axes = (axes * signal / variances**0.25).astype(np.float32)
     first, second = (
         replace(each, values=l2_normalise((each.values - both.mean(axis=0)) @ axes))
         for each in (one, other)

@@ -12,7 +12,7 @@ from parcella.graphs.neighbours import NEIGHBOURS
 
 MOST_PATCHES = 4000
 #: The share of a section's scale of smoothing at which it is matched.
-SMOOTHING = 0.25
+SMOOTHING = 0.1
 # Spots this many times further out than nearly all others are strays, which would blur the rest.
 STRAY = 2
 
@@ -79,6 +79,12 @@ class Patches:
         """Which of these patches lie on one of the others."""
         reach = max(self.pitch, other.pitch)
         return np.isfinite(other.tree.query(self.points, distance_upper_bound=reach)[0])
+
+    def covariance(self, other: "Patches") -> Floats:
+        """Between the features of these patches and the mean of their nearest among the others."""
+        ranks = np.arange(1, min(NEIGHBOURS, len(other) - 1) + 1) + (other is self)
+        around = other.features[other.tree.query(self.points, ranks)[1]].mean(axis=1)
+        return (self.features - self.features.mean(axis=0)).T @ around / len(self)
 
     @cached_property
     def tree(self) -> KDTree:

@@ -50,8 +50,8 @@ def on_series(table: pd.DataFrame, least: float, z_given: bool) -> tuple[list[st
         )
     apart = [
         f"Section {row.section!r} does not fit on {row.previous!r}, and is not joined to it: they "
-        f"agree by {row.agreement:.2f} and overlap by {row.overlap:.0%}, where {least:g} and "
-        f"{LEAST_OVERLAP:.0%} are needed. min_agreement=0 (--min-agreement 0) joins them."
+        f"{_shortfall(Likeness(row.agreement, row.overlap), least)}. "
+        "min_agreement=0 (--min-agreement 0) joins them."
         for row in table.query("previous != '' and not joined").itertuples()
     ]
     return joined, apart
@@ -73,6 +73,15 @@ def on_joins(joins: Sequence[Join]) -> tuple[list[str], list[str]]:
     pairs = _listed([f"{join.lower} with {join.upper}" for join in linked])
     weights = _range([join.agreement for join in linked])
     return [f"Spots have neighbours across sections ({pairs}), with weights of {weights}."], doubts
+
+
+def _shortfall(likeness: Likeness, least: float) -> str:
+    if likeness.overlap < LEAST_OVERLAP:
+        return f"overlap by only {likeness.overlap:.0%} where they match best"
+    return (
+        f"agree by {likeness.agreement:.2f}, and an overlap of {likeness.overlap:.0%} needs "
+        f"{likeness.needed(least):.2f}"
+    )
 
 
 def _listed(names: Sequence[str]) -> str:
