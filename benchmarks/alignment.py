@@ -1,10 +1,10 @@
 """Serial sections: alignment beside PASTE, damaged copies, wrong pairs, 3-D domains, and scale.
 
-python benchmarks/alignment.py                          PASTE on the first pair only
-python benchmarks/alignment.py pairs --peer-pairs 5     on all, which takes half an hour
-python benchmarks/alignment.py scale                    up to twenty sections of 100,000 cells
+python benchmarks/alignment.py                                 PASTE on the first pair only
+python benchmarks/alignment.py pairs --peer-on bregma_-0.09    on another, for some minutes
+python benchmarks/alignment.py scale                           up to twenty sections of 100,000 cells
 
-PASTE runs through POT in the environment of benchmarks/install_peers, or with --peer-python.
+PASTE runs through POT in the environment of benchmarks/install_peers, or that of --peers.
 """
 
 import resource
@@ -12,12 +12,14 @@ import subprocess
 import tempfile
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
+import results
 import trials
 from anndata import AnnData
 from programs.harness import BYTES_PER_RSS_UNIT
@@ -43,6 +45,7 @@ UNRELATED = [
     ("her2st/A1", "pancreas_pdac/A"),
     *((f"her2st/{a}1", f"her2st/{b}1") for a, b in ("AB", "AE", "AH", "BE", "BH", "EH")),
 ]
+WORST = "Worst error, in spot spacings"
 
 
 def load(data: Path, names: list[str]) -> AnnData:
@@ -70,7 +73,7 @@ def label_agreement(pair: AnnData, points: np.ndarray) -> float:
     return (below == labels[second])[(below >= 0) & (labels[second] >= 0)].mean()
 
 
-def paste(pair: AnnData, python: Path) -> dict[str, float]:
+def paste(pair: AnnData, python: Path) -> tuple[float, float]:
     (first, second), points = rows_of(pair), pair.obsm["spatial"].copy()
     shared = np.asarray(pair.varm["measured"]).all(axis=1) if "measured" in pair.varm else ...
     counts = sparse.csr_array(pair.X).toarray()[:, shared]
@@ -81,35 +84,31 @@ def paste(pair: AnnData, python: Path) -> dict[str, float]:
         subprocess.run([python, HERE / "programs" / "run_paste.py", path], check=True)
         result = dict(np.load(path.with_suffix(".result.npz")))
     points[second] = result["points"]
-    return {"PASTE": label_agreement(pair, points), "PASTE seconds": float(result["seconds"])}
+    return label_agreement(pair, points), float(result["seconds"])
 
 
-def pairs(options: Namespace) -> pd.DataFrame:
-    rows = {}
-    for names in (pair for series in SERIES.values() for pair in pairwise(series)):
+def pairs(options: Namespace) -> Iterator[pd.DataFrame]:
+    """Label agreement, and the time of all cores together. The pairs that PASTE runs on come last."""
+    every = [pair for series in SERIES.values() for pair in pairwise(series)]
+    with_peer = [pair for pair in every if Path(pair[1]).name in options.peer_on]
+    for names in [pair for pair in every if pair not in with_peer] + with_peer:
         pair, trial = load(options.data, list(names)), []
-        centres = pd.DataFrame(pair.obsm["spatial"]).groupby(pair.obs["section"].to_numpy())
-        row = {
-            "as they lie": label_agreement(
-                pair, pair.obsm["spatial"] - centres.transform("mean").to_numpy()
-            )
-        }
-        parcella.align(pair, warp=True)
-        row["warped"] = label_agreement(pair, pair.obsm["spatial_3d"])
+        centred = pair.obsm["spatial"].astype(float)
+        for rows in rows_of(pair):
+            centred[rows] -= centred[rows].mean(axis=0)
+        row = {"Section": names[1], "As published, centred": label_agreement(pair, centred)}
+        warped = parcella.align(pair, warp=True, copy=True).obsm["spatial_3d"]
         for seed in options.seeds:
             scatter(pair, seed)
-            start = time.perf_counter()
+            start = time.process_time()
             parcella.align(pair)
-            trial.append(
-                (time.perf_counter() - start, label_agreement(pair, pair.obsm["spatial_3d"]))
-            )
-        row["seconds"], row["Parcella"] = np.mean(trial, axis=0)
-        row["agreement"] = pair.uns["alignment"]["sections"]["agreement"].iloc[1]
-        if len(rows) < options.peer_pairs:
-            row |= paste(pair, options.peer_python)
-            row["times as fast"] = row["PASTE seconds"] / row["seconds"]
-        rows[names[1]] = row
-    return pd.DataFrame(rows).T
+            seconds = time.process_time() - start
+            trial.append((label_agreement(pair, pair.obsm["spatial_3d"]), seconds))
+        row["Parcella"], seconds = np.mean(trial, axis=0)
+        peer, peer_seconds = paste(pair, options.peers) if names in with_peer else (np.nan, np.nan)
+        row |= {"With a warp": label_agreement(pair, warped), "PASTE": peer}
+        row |= {"CPU seconds": seconds, "PASTE's CPU seconds": peer_seconds}
+        yield pd.DataFrame([row | {"Times as fast": peer_seconds / seconds}])
 
 
 def copies(options: Namespace) -> pd.DataFrame:
@@ -127,7 +126,7 @@ def copies(options: Namespace) -> pd.DataFrame:
             parcella.align(scatter(pair, seed))
             errors = pair.obsm["spatial_3d"][len(points) :, :2] - points[kept]
             rows.append((name, np.linalg.norm(errors, axis=1).max() / spacing))
-    return pd.DataFrame(rows, columns=["section", "worst error"]).groupby("section").max()
+    return pd.DataFrame(rows, columns=["Section", WORST]).groupby("Section").max()
 
 
 def verdicts(options: Namespace) -> pd.DataFrame:
@@ -135,7 +134,8 @@ def verdicts(options: Namespace) -> pd.DataFrame:
     studies = [load(options.data, list(names)) for names in UNRELATED]
     studies.append(parcella.read(options.data / "unlabelled" / "her2_series"))
     tables = [parcella.align(each, copy=True).uns["alignment"]["sections"][1:] for each in studies]
-    return pd.concat(tables).set_index(["previous", "section"])[["agreement", "overlap", "joined"]]
+    columns = ["section", "previous", "agreement", "overlap", "joined"]
+    return pd.concat(tables, ignore_index=True)[columns].rename(columns=str.capitalize)
 
 
 def domains(options: Namespace) -> pd.DataFrame:
@@ -145,13 +145,13 @@ def domains(options: Namespace) -> pd.DataFrame:
         study = load(options.data, names)
         truth = study.obs.pop("annotation")
         parcella.align(scatter(study, 0))
-        for run, key in ("joint", "spatial"), ("3-D", "spatial_3d"):
+        for run, key in ("Without alignment", "spatial"), ("In 3-D", "spatial_3d"):
             for seed in options.seeds:
                 parcella.find_domains(study, truth.nunique(), spatial_key=key, random_state=seed)
                 rows.append((name, run, ari(truth, study.obs["domain"])))
-    table = pd.DataFrame(rows, columns=["series", "run", "ari"])
-    table = table.pivot_table("ari", "series", "run", sort=False)
-    return table.assign(gain=table["3-D"] - table["joint"])
+    table = pd.DataFrame(rows, columns=["Series", "run", "ari"])
+    table = table.pivot_table("ari", "Series", "run", sort=False)
+    return table.assign(Gain=table["In 3-D"] - table["Without alignment"])
 
 
 def at_size(n_sections: int, n_cells: int) -> dict[str, float]:
@@ -166,23 +166,24 @@ def at_size(n_sections: int, n_cells: int) -> dict[str, float]:
     study = AnnData(counts, obsm={"spatial": truth})
     study.obs["section"] = pd.Categorical(np.arange(n_sections).repeat(n_cells))
     scatter(study, 0)
-    started, working = time.perf_counter(), time.process_time()
+    working = time.process_time()
     parcella.align(study)
     return {
-        "cells": study.n_obs,
-        "seconds": time.perf_counter() - started,
+        "Cells": study.n_obs,
         "CPU seconds": time.process_time() - working,
-        "counts GB": (counts.data.nbytes + counts.indices.nbytes) / 1e9,
-        "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_RSS_UNIT / 1e9,
-        "joined": study.uns["alignment"]["sections"]["joined"].sum(),
-        "worst error": np.hypot(*(study.obsm["spatial_3d"][:, :2] - truth).T).max() / spacing,
+        "Counts, GB": (counts.data.nbytes + counts.indices.nbytes) / 1e9,
+        "Peak memory with the counts, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        * BYTES_PER_RSS_UNIT
+        / 1e9,
+        "Pairs joined": study.uns["alignment"]["sections"]["joined"].sum(),
+        WORST: np.hypot(*(study.obsm["spatial_3d"][:, :2] - truth).T).max() / spacing,
     }
 
 
 def scale(options: Namespace) -> pd.DataFrame:
     """Each size in a process of its own."""
     rows = [trials.in_parallel(at_size, [(n, 100_000)], 1)[0] for n in options.n_sections]
-    return pd.DataFrame(rows, pd.Index(options.n_sections, name="sections"))
+    return pd.DataFrame(rows, pd.Index(options.n_sections, name="Sections"))
 
 
 PARTS = {part.__name__: part for part in (pairs, copies, verdicts, domains, scale)}
@@ -190,12 +191,16 @@ PARTS = {part.__name__: part for part in (pairs, copies, verdicts, domains, scal
 if __name__ == "__main__":
     parser = trials.parser(__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all but scale")
-    parser.add_argument("--peer-pairs", type=int, default=1)
-    parser.add_argument("--peer-python", type=Path, default=PEER_PYTHON)
+    parser.add_argument("--peer-on", nargs="*", default=["151674"], help="pairs' second sections")
+    parser.add_argument("--peers", type=Path, default=PEER_PYTHON)
     parser.add_argument("--n-sections", nargs="+", type=int, default=[5, 20])
     options = parser.parse_args()
-    if options.peer_pairs and not options.peer_python.exists():
-        print("PASTE is left out: run benchmarks/install_peers.")
-        options.peer_pairs = 0
-    for name in options.parts or list(PARTS)[:-1]:
-        trials.show(PARTS[name](options), name)
+    parts = options.parts or list(PARTS)[:-1]
+    if "pairs" in parts and options.peer_on and not options.peers.exists():
+        parser.error("the peers are not installed: run benchmarks/install_peers")
+    for name in parts:
+        if name == "pairs":  # PASTE takes minutes, so each row is kept as it comes
+            for row in pairs(options):
+                results.record("alignment_pairs", row, keys=["Section"])
+        else:
+            results.record(f"alignment_{name}", PARTS[name](options))

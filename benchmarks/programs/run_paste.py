@@ -34,7 +34,7 @@ def laid_on(fixed: np.ndarray, moving: np.ndarray, plan: np.ndarray) -> np.ndarr
 if __name__ == "__main__":
     path = Path(sys.argv[1])
     pair = dict(np.load(path))
-    started, working = time.perf_counter(), time.process_time()
+    started = time.process_time()
     fixed, moving = pair["fixed"], pair["moving"]
     costs = divergences(pair["fixed_counts"], pair["moving_counts"]).astype(np.float32)
     distances = [ot.dist(each, metric="euclidean").astype(np.float32) for each in (fixed, moving)]
@@ -44,6 +44,5 @@ if __name__ == "__main__":
     np.savez(
         path.with_suffix(".result.npz"),
         points=laid_on(fixed, moving, plan.astype(float)),
-        seconds=time.perf_counter() - started,
-        cpu_seconds=time.process_time() - working,
+        seconds=time.process_time() - started,
     )

@@ -35,7 +35,7 @@ def test_sections_come_back_from_any_turn_shift_and_mirroring(series, move, seed
     undone = np.where(mirrored, degrees, -degrees)
     assert table(study)["degrees"][1:].to_numpy() == pytest.approx(undone, abs=3)
     last = study[study.obs["section"] == "c"].obsm
-    assert pdist(last["spatial_3d"]) == pytest.approx(pdist(last["truth"]))
+    assert np.allclose(pdist(last["spatial_3d"]), pdist(last["truth"]))
 
 
 def test_sections_that_overlap_in_part_are_not_drawn_over_each_other(series, move):
