@@ -101,6 +101,7 @@ def test_sections_of_one_batch_are_never_corrected_against_each_other(ari, caplo
     assert ari(parcella.find_domains(adata, 4, copy=True)) > 0.9  # a column's name is no evidence
     adata.uns["sheet_columns"] = ["batch"]
     parcella.find_domains(adata, 4)
+    assert adata.uns["domain"]["one_slide"]
     np.testing.assert_array_equal(adata.obsm["X_domain"], uncorrected.obsm["X_domain"])
     adata.obs["slide"] = adata.obs["slide"].astype(object).where(adata.obs["section"] != "S2")
     with pytest.raises(parcella.InputError, match=r"no batch for 400 spots.*'S2'"):

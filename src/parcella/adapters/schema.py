@@ -116,8 +116,8 @@ class Record:
     evidence: pd.DataFrame | None = None
     #: For each batch, how much was corrected.
     batches: pd.DataFrame | None = None
-    #: Only in results of format 1, where sections were corrected unless this is true.
-    one_slide: bool | None = None
+    #: Several sections were all of one batch, and so were not corrected against each other.
+    one_slide: bool = False
     #: What a model needs beside `Keys.scaling`: the `strength`, `centre` and `scales`.
     calibration: Mapping[str, Any] = field(default_factory=dict)
     #: Why each further view was used or not.

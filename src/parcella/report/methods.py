@@ -75,8 +75,8 @@ def _division(stored: Stored, n_sections: int) -> Iterator[str]:
     params, record, labels = stored.params, stored.record, stored.labels
     if n_sections > 1 and params.stitch:
         yield "Sections were joined where they meet."
-    # Results that have `one_slide` are older, and their description omits the correction.
-    if n_sections > 1 and params.integrate and not (record.one_slide is None or record.one_slide):
+    # Results of format 1 have no table of batches, and their description omits the correction.
+    if n_sections > 1 and params.integrate and record.batches is None and not record.one_slide:
         yield "Differences between whole sections were removed."
     if record.guide is not None:  # its panel says how the domains were made
         return
