@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcella.biology.cell_types.capture import gene_factors
 from parcella.biology.cell_types.profiles import MOST_GENES, Profiles
 from parcella.biology.groups import row_shares
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
@@ -33,7 +32,8 @@ class Programmes:
     ) -> "Programmes":
         """The two ends of each principal direction of the residuals, over all the shared genes."""
         observed = counts.sum(axis=0, dtype=float)
-        factors = gene_factors(observed, cells.sum(axis=0) @ profiles.means + 1e-9)
+        overall = cells.sum(axis=0) @ profiles.means
+        factors = (observed + 1) / (overall * (observed.sum() / overall.sum()) + 1)
         means, genes = profiles.means * factors, np.argsort(-observed)[: 2 * MOST_GENES]
         scaled = cells * (counts.sum(axis=1) / (cells @ means.sum(axis=1)))[:, None]
         expected = scaled.astype(np.float32) @ means[:, genes].astype(np.float32)

@@ -15,10 +15,13 @@ from parcella.core.arrays import Floats, Ints, Mask, Sparse, sample_rows
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.sparse_rows import row_totals
+from parcella.features.count_units import spread_of_totals
+from parcella.features.values import NORMALISED_SPREAD
 from parcella.io.gene_matching import FEWEST_SHARED, match_genes
 
 MOST_TYPES = 500
 FEW_CELLS = 5
+JUDGED_CELLS = 500
 # The depth of the cells that are drawn from a table of means, which has none to show.
 DRAWN_COUNTS, DRAWN_CELLS = 2000, 200
 
@@ -62,6 +65,14 @@ def matched(
     Without `labels`, the reference has a row of means for each type.
     """
     values, notes = _values(given, labels)
+    if (
+        spread_of_totals(values[np.arange(min(len(values), JUDGED_CELLS))].read())
+        < NORMALISED_SPREAD
+    ):
+        notes.append(
+            "All rows of the reference have one total, which hides the cells' sizes, so the "
+            "results are shares of RNA rather than of cells."
+        )
     own, theirs = _shared_genes(var, usable, given.var, notes)
     values = values.then(partial(_mapped, theirs), theirs.shape[1])
     listed = (
@@ -74,7 +85,10 @@ def matched(
     if lost := list(listed.remove_unused_categories().categories.difference(types.categories)):
         notes.append(f"Left out, as they have no counts of the tissue's genes: {', '.join(lost)}.")
     if not 2 <= (n_types := len(types.categories)) <= MOST_TYPES:
-        raise InputError(f"A reference needs 2 to {MOST_TYPES} cell types, and has {n_types:,}.")
+        hint = "" if labels else " If this is a table of cells, give their labels."
+        raise InputError(
+            f"A reference needs 2 to {MOST_TYPES} cell types, and has {n_types:,}.{hint}"
+        )
     codes = types.codes.astype(np.intp)
     if labels and (few := types.value_counts().loc[lambda n: n < FEW_CELLS]).any():
         named = ", ".join(f"{name} ({n})" for name, n in few.items())
