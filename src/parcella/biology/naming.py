@@ -111,7 +111,7 @@ def _by_types(spots: Labelled, cell_types: str) -> Iterator[tuple[str | None, st
         order = np.argsort(there - here, kind="stable")
         best = order[(raised & (here >= LEAST_SHARE) & (here > there))[order]][:MOST_PARTS]
         # A second type joins the name only if it is at least half as raised as the first.
-        best = best[2 * (here - there)[best] >= (here - there).max()]
+        best = best[2 * (here - there)[best] >= (here - there)[best].max(initial=0)]
         if spots.sizes[code] < FEWEST_SPOTS or not there.any():
             yield None, "It has too few spots, or no other domain, to be compared with."
         elif poor[code] > 0.5:

@@ -108,7 +108,11 @@ def _scored(sending: Tally, receiving: Tally, pairs: Pairs) -> tuple[Ints, pd.Da
     rows = np.flatnonzero(enough >= FEWEST_SPOTS)
     ligands, receptors = pairs.ligands[rows], pairs.receptors[rows]
     least = np.minimum(sending.z[ligands], receiving.z[receptors])
-    meeting = (sending.together[rows] / sending.apart[rows].clip(1e-12)).clip(max=1)
+    # The mean product of the two excesses at neighbouring spots, over the product of their means.
+    raised = (
+        sending.excess[ligands] / sending.n_spots * receiving.excess[receptors] / receiving.n_spots
+    )
+    meeting = (1 + sending.covariance[rows] / raised.clip(1e-12)).clip(0, 1)
     score = np.where(least > 0, least * meeting, least)
     pval = _chance(score, sending) * _chance(score, receiving)
     # A gene that is its own receptor is one piece of evidence, not two.

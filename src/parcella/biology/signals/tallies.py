@@ -43,6 +43,10 @@ class Tally:
         return self.excess / np.sqrt(np.where(self.variance > 1e-9, self.variance, np.inf))
 
     @property
+    def covariance(self) -> Floats:
+        return (self.together - self.apart) / self.senders.clip(1)
+
+    @property
     def strength(self) -> Floats:
         return np.sqrt(self.together / np.where(self.senders > 0, self.senders, np.nan))
 

@@ -43,6 +43,9 @@ def write_h5ad(adata: AnnData, path: str | Path) -> None:
     matrices = {("/layers", name): adata.layers[name] for name in layer_names(adata)}
     matrices["/", "X"] = adata.X
     parts = {part: dict(getattr(adata, part)) for part in ("obsm", "varm", "obsp", "varp", "uns")}
+    for name, table in parts["obsm"].items():
+        if isinstance(table, pd.DataFrame):  # HDF5 takes the slash of "T/NK cells" for a group
+            parts["obsm"][name] = table.rename(columns=lambda each: str(each).replace("/", "_"))
     rest = AnnData(obs=_savable(adata.obs), var=_savable(adata.var), **parts)
     with step(f"Writing {Path(path).name}"), whole_file(path) as draft:
         rest.write_h5ad(draft)
