@@ -39,7 +39,7 @@ def stand_in(tmp_path_factory):
 
 
 def new_file(path):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(exist_ok=True, parents=True)
     return path
 
 
@@ -156,3 +156,40 @@ def test_marrow_on_public_data(follow, shared_data):
     assert {"SLC4A1", "ALAS2"} <= first_markers(markers, "Erythroid")
     assert {"S100A12", "MMP8"} <= first_markers(markers, "Neutrophil")
     assert_kept_cells_are_exported(result)
+
+
+def test_pancreas_on_simulated_files(follow, stand_in):
+    sections = [Section(n_spots=500), Section(n_spots=600, platform="cells", depth=300)]
+    cohort = simulate_cohort(sections, n_genes=150, n_domains=4, effect=1.5)
+    rows = cohort.obs.groupby("section", observed=True).indices.values()
+    spots, cells = (cohort[own].copy() for own in rows)
+    types = {"Layer 1": "Cancer clone A", "Layer 2": "Fibroblasts"}
+    cells.obs["cell_type"] = cells.obs["annotation"].cat.rename_categories(types)
+    spots.write_h5ad(new_file(stand_in / "pancreas_pdac/A.h5ad"))
+    cells.write_h5ad(new_file(stand_in / "references/pancreas/reference.h5ad"))
+    pairs = pd.DataFrame({"ligand": cohort.var_names[:75], "receptor": cohort.var_names[75:]})
+    pairs.to_csv(new_file(stand_in / "genesets/connectomedb2020.csv"))
+
+    result = follow("pancreas", stand_in)
+
+    assert annotated_as(result["adata"], "Cancer") == "Layer 1"
+    assert annotated_as(result["adata"], "Stroma") == "Layer 2"
+    assert set(result["names"]["suggested_name"]) == set(cells.obs["cell_type"])
+    assert set(result["across"]["sender"]) == {"Cancer", "Stroma"}
+
+
+def test_pancreas_on_public_data(follow, shared_data):
+    result = follow("pancreas", shared_data)
+
+    adata, names = result["adata"], result["names"].set_index("domain")["suggested_name"]
+    means = adata.obsm["cell_types"].groupby(adata.obs["annotation"], observed=True).mean()
+    for kind, region in {"Cancer": "Cancer", "Ductal": "Duct Epithelium"}.items():
+        shares = means.filter(like=kind).sum(axis=1)
+        assert shares[region] > max(0.5, 1.5 * shares.drop(region).max())
+    assert means["RBCs"].max() < 0.05  # the section has next to no haemoglobin
+    assert [annotated_as(adata, name) for name in result["both"]] == result["both"]
+    assert sorted(name[:6] for name in names.dropna()) == ["Acinar", "Cancer", "Ductal"]
+    assert names[result["stroma"]] is None
+    assert list(result["within"].iloc[0, :2]) == ["LAMC2", "ITGB4"]
+    assert "FN1" in set(result["from_fibroblasts"]["ligand"].head())
+    assert result["signals"]["padj"].min() > 0.05
