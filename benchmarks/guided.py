@@ -17,6 +17,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
+import results
 from anndata import AnnData
 from enlarged import cells
 from sections import DATA, Section, annotated, ari
@@ -75,7 +76,7 @@ class Trial:
             "nearest guide": KNeighborsClassifier(1)
             .fit(points[known], codes[known])
             .predict(points),
-            "discriminant": discriminant.predict(x),
+            "discriminant analysis": discriminant.predict(x),
             "label spreading": spreading.fit(x, codes).transduction_,
         }
 
@@ -105,7 +106,7 @@ def strokes(options: argparse.Namespace) -> pd.DataFrame:
     for path in sorted((options.data / "scribbles").glob("*.csv")):
         trial = trial_of(*annotated(options.data, [path.stem]))
         guide = pd.read_csv(path, index_col="spot")["label"].reindex(trial.adata.obs_names)
-        chosen = {"number chosen": trial.guided(guide, told=False)}
+        chosen = {"guided, number not given": trial.guided(guide, told=False)}
         rows[path.stem] = trial.scores(guide, **chosen, **trial.peers(guide))
     return _with_mean(pd.DataFrame.from_dict(rows, orient="index").rename_axis("section"))
 
@@ -119,7 +120,9 @@ def markers(options: argparse.Namespace) -> pd.DataFrame:
         rows[section.path.stem] = {
             "unguided": ari(trial.truth, trial.unguided),
             "guided": ari(trial.truth, adata.obs["domain"]),
-            "right": (adata.obs["domain"][truth.index].astype(str) == truth.astype(str)).mean(),
+            "share right": (
+                adata.obs["domain"][truth.index].astype(str) == truth.astype(str)
+            ).mean(),
         }
     return _with_mean(pd.DataFrame.from_dict(rows, orient="index").rename_axis("section"))
 
@@ -131,8 +134,10 @@ def curve(options: argparse.Namespace) -> pd.DataFrame:
         five, wrong = (random_spots(trial.truth, 5, seed, share) for share in (0, 0.1))
         row = {"unguided": trial.scores(five)["unguided"]}
         for count in COUNTS:
-            row[str(count)] = trial.scores(random_spots(trial.truth, count, seed))["guided"]
-        return row | {"5, a tenth wrong": trial.scores(wrong)["guided"]}
+            row[f"{count} a domain"] = trial.scores(random_spots(trial.truth, count, seed))[
+                "guided"
+            ]
+        return row | {"5, one in ten wrong": trial.scores(wrong)["guided"]}
 
     return _by_tissue(scores, options)
 
@@ -149,7 +154,7 @@ def suggestions(options: argparse.Namespace) -> pd.DataFrame:
             suggested = truth.where(suggested.notna() | truth.index.isin(spots))
         spots = start[start.isna()].sample(SUGGESTED_ROUNDS * len(spots), random_state=seed).index
         random = truth.where(start.notna() | truth.index.isin(spots))
-        guides = {"start": start, "random": random, "suggested": suggested}
+        guides = {"2 a domain": start, "and 20 random": random, "and 20 suggested": suggested}
         return {name: trial.scores(guide)["guided"] for name, guide in guides.items()}
 
     return _by_tissue(scores, options)
@@ -176,11 +181,11 @@ def transfer(options: argparse.Namespace) -> pd.DataFrame:
 
 def _carried(truth: pd.Series, obs: pd.DataFrame) -> Iterator[tuple[str, float]]:
     truth, labels = truth.dropna().astype(str), obs["domain"][truth.notna()].astype(str)
-    yield "right", (truth == labels).mean()
+    yield "share right", (truth == labels).mean()
     yield "confidence", obs["domain_confidence"].mean()
     if (cancer := truth.str.contains("cancer")).any():
         agree = cancer == labels.str.contains("cancer")
-        yield "cancer right", agree[truth != "undetermined"].mean()
+        yield "cancer or not, right", agree[truth != "undetermined"].mean()
 
 
 def speed(options: argparse.Namespace) -> pd.DataFrame:
@@ -223,20 +228,13 @@ def _with_mean(table: pd.DataFrame) -> pd.DataFrame:
 PARTS = {part.__name__: part for part in (strokes, markers, curve, suggestions, transfer, speed)}
 
 
-def tables(
-    data: Path = DATA, parts: list[str] | None = None, seeds: int = 3, n_cells: int = 1_000_000
-) -> dict[str, pd.DataFrame]:
-    logging.getLogger("parcella").setLevel(logging.ERROR)
-    options = argparse.Namespace(data=data, seeds=range(seeds), cells=n_cells)
-    return {name: PARTS[name](options) for name in parts or PARTS}
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--data", type=Path, default=DATA)
-    parser.add_argument("--seeds", type=int, default=3, help="draws of the random spots")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="of random spots")
     parser.add_argument("--cells", type=int, default=1_000_000, help="0 times only Visium")
-    given = parser.parse_args()
-    for title, found in tables(given.data, given.parts, given.seeds, given.cells).items():
-        print(PARTS[title].__doc__, found.round(3).to_string(), "", sep="\n")
+    arguments = parser.parse_args()
+    logging.getLogger("parcella").setLevel(logging.ERROR)
+    for part in arguments.parts:
+        results.record(f"guide_{part}", PARTS[part](arguments))

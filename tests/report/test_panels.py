@@ -96,7 +96,14 @@ def test_the_size_of_the_correction_is_listed_for_each_batch(study, written):
 
 @pytest.mark.parametrize(
     ("record", "removed"),
-    [({"one_slide": np.False_}, True), ({"one_slide": np.True_}, False), ({"batches": pd.DataFrame({"batch": ["a"], "spots": 9, "removed": 0.1, "kept": 0.2})}, False)],
+    [
+        ({"one_slide": np.False_}, True),
+        ({"one_slide": np.True_}, False),
+        (
+            {"batches": pd.DataFrame({"batch": ["a"], "spots": 9, "removed": 0.1, "kept": 0.2})},
+            False,
+        ),
+    ],
 )
 def test_only_an_older_result_says_that_all_differences_were_removed(
     study, written, record, removed

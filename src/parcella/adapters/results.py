@@ -137,7 +137,9 @@ class Results:
             view_weights=embedding.view_weights,
             training=pd.DataFrame(embedding.training) if embedding.training else None,
             batches=pd.DataFrame(tissue.corrections) if tissue.corrections else None,
-            one_slide=bool(params.integrate and intake.sections.codes.any() and not tissue.corrections),
+            one_slide=bool(
+                params.integrate and intake.sections.codes.any() and not tissue.corrections
+            ),
             calibration=calibration_record(tissue.basis),
             fingerprint=self._fingerprint(),
         )
