@@ -2,7 +2,7 @@
 
 python benchmarks/alignment.py                                 PASTE on the first pair only
 python benchmarks/alignment.py pairs --peer-on bregma_-0.09    on another, for some minutes
-python benchmarks/alignment.py scale                           up to twenty sections of 100,000 cells
+python benchmarks/alignment.py scale                           sections of 100,000 cells
 
 PASTE runs through POT in the environment of benchmarks/install_peers, or that of --peers.
 """
@@ -88,7 +88,7 @@ def paste(pair: AnnData, python: Path) -> tuple[float, float]:
 
 
 def pairs(options: Namespace) -> Iterator[pd.DataFrame]:
-    """Label agreement, and the time of all cores together. The pairs that PASTE runs on come last."""
+    """Label agreement, and the time of all cores together. PASTE's pairs come last."""
     every = [pair for series in SERIES.values() for pair in pairwise(series)]
     with_peer = [pair for pair in every if Path(pair[1]).name in options.peer_on]
     for names in [pair for pair in every if pair not in with_peer] + with_peer:
