@@ -73,6 +73,14 @@ def test_workers_give_the_result_of_a_local_run(machines, files, options):
     assert_same(local, remote)
 
 
+def test_workers_align_and_join_sections_as_a_local_run_does(machines, files):
+    local, remote = parcella.read(files), parcella.read(files)
+    for study, client in (local, None), (remote, machines[0]):
+        parcella.align(study, min_agreement=0, client=client)
+        parcella.find_domains(study, 6, spatial_key="spatial_3d", client=client)
+    assert_same(local, remote)
+
+
 def test_counts_in_files_are_read_by_the_workers_and_never_sent(machines, files, monkeypatch):
     local, remote = parcella.read(files), parcella.read(files, stream=True)
     submit, sent = Client.submit, []

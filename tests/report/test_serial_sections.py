@@ -31,3 +31,9 @@ def test_the_report_steps_through_the_sections_at_their_heights(study, visit, tm
 
 def test_sections_that_are_not_aligned_have_no_such_part(study, written):
     assert "Sections in 3-D" not in written(study())[0]
+
+
+def test_an_alignment_of_other_sections_is_left_out_with_a_note(study, written):
+    adata = parcella.align(study(), copy=True)
+    adata.obs["section"] = adata.obs["section"].cat.rename_categories(["A", "C"])
+    assert "are left out. Section 'C' was not aligned" in written(adata)[0]

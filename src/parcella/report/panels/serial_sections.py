@@ -28,7 +28,9 @@ class SerialSections(Panel):
     }
 
     def shown(self) -> bool:
-        return StoredSeries.find(self.stored.adata, self.stored.key) is not None
+        with self.findings.attempting("The sections in 3-D"):
+            return StoredSeries.find(self.stored.adata, self.stored.key) is not None
+        return False
 
     @cached_property
     def series(self) -> StoredSeries:
