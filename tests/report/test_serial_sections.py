@@ -36,4 +36,4 @@ def test_sections_that_are_not_aligned_have_no_such_part(study, written):
 def test_an_alignment_of_other_sections_is_left_out_with_a_note(study, written):
     adata = parcella.align(study(), copy=True)
     adata.obs["section"] = adata.obs["section"].cat.rename_categories(["A", "C"])
-    assert "are left out. Section 'C' was not aligned" in written(adata)[0]
+    assert "was not aligned: run parcella.align again" in written(adata)[0]
