@@ -29,11 +29,11 @@ from parcella.model.model_genes import GeneMap
 from parcella.model.reference import Reference
 
 MATCHED_SPOTS = 2000
-# The spread of the genes' factors: up to 0.35 between sections of a tissue, 0.8 or more otherwise.
+# The spread of the genes' factors: up to 0.35 between sections of a tissue, 0.6 or more otherwise.
 USUAL_FACTORS = 0.5
-# The model's components hold over half of the pattern of its own tissue, and under a quarter of
-# that of others.
-LEAST_PATTERN = 0.35
+# The model's components hold over half of the pattern of its own tissue, and up to 0.4 of
+# that of another patient's tumour.
+LEAST_PATTERN = 0.45
 
 
 @dataclass(frozen=True)
