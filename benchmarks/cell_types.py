@@ -17,12 +17,13 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
+import results
 from anndata import AnnData
 from scipy import optimize, sparse
 from scipy.spatial import KDTree, distance
@@ -30,6 +31,19 @@ from scipy.spatial import KDTree, distance
 ROOT = Path(__file__).parents[1]
 DATA, PEERS = ROOT.parent / "shared/data", ROOT / ".peers/cells/bin/python"
 SETS = ("hypothalamus", "heart", "pancreas")
+PROGRAMS = {
+    "parcella": "Parcella",
+    "signals": "Parcella",
+    "streamed": "Parcella, streamed",
+    "flashdeconv": "FlashDeconv",
+    "liana": "LIANA",
+}
+HEADINGS = {
+    "seconds": "Seconds",
+    "cpu": "CPU seconds",
+    "peak_gb": "Peak GB",
+    "divergence": "Divergence",
+}
 RICH, FEWEST_RICH, BIN_COUNTS, REHEARSED = 0.5, 20, 100, 2000
 
 
@@ -162,11 +176,12 @@ def accuracy(data: Path, peers: Path, folder: Path) -> pd.DataFrame:
         rows[name] = {
             "Parcella": divergence(truth, spots.obsm["cell_types"]),
             "FlashDeconv": timed(peers, "flashdeconv", *files)["divergence"],
-            "least squares": divergence(truth, least_squares(spots, cells)),
+            "Least squares": divergence(truth, least_squares(spots, cells)),
         }
     table = pd.DataFrame(rows).T
     table.loc["mean of the public sets"] = table.loc[list(SETS)].mean()
-    return table.assign(below_flashdeconv=1 - table["Parcella"] / table["FlashDeconv"])
+    table["% below FlashDeconv"] = (100 - 100 * table["Parcella"] / table["FlashDeconv"]).round()
+    return table.rename_axis("Set")
 
 
 def typing(data: Path) -> pd.DataFrame:
@@ -184,11 +199,11 @@ def typing(data: Path) -> pd.DataFrame:
     for kept in (1, 0.2):
         cells.X.data[:] = np.random.default_rng(0).binomial(cells.X.data.astype(int), kept)
         parcella.deconvolve(cells, known)
-        rows[f"{kept:.0%} of counts"] = {
+        rows[f"{kept:.0%}"] = {
             "Parcella": (cells.obs["cell_types_label"] == truth).mean(),
-            "logistic regression": model.score((250 * normalize(cells.X, "l1")).log1p(), truth),
+            "Logistic regression": model.score((250 * normalize(cells.X, "l1")).log1p(), truth),
         }
-    return pd.DataFrame(rows).T
+    return pd.DataFrame(rows).T.rename_axis("Counts kept")
 
 
 def missing_types(data: Path) -> pd.DataFrame:
@@ -202,10 +217,11 @@ def missing_types(data: Path) -> pd.DataFrame:
         for lost in ["none", *truth.columns[(truth >= RICH).sum() >= FEWEST_RICH]]:
             parcella.deconvolve(spots, cells[cells.obs["cell_type"] != lost])
             flagged, share = spots.obs["cell_types_flagged"], truth.get(lost, 0 * truth.iloc[:, 0])
-            rows.append(
-                (name, lost[:40], flagged[share >= RICH].mean(), flagged[share == 0].mean())
-            )
-    return pd.DataFrame(rows, columns=["set", "removed", "rich spots", "spots without it"])
+            rows.append((name, lost, flagged[share >= RICH].mean(), flagged[share == 0].mean()))
+    return pd.DataFrame(
+        rows,
+        columns=["Set", "Type removed", "Flagged: spots rich in it", "Flagged: spots without it"],
+    )
 
 
 def real_pancreas(data: Path) -> pd.DataFrame:
@@ -215,8 +231,9 @@ def real_pancreas(data: Path) -> pd.DataFrame:
     adata = parcella.read(data / "pancreas_pdac/A.h5ad")
     parcella.deconvolve(adata, data / "references/pancreas/reference.h5ad")
     means = adata.obsm["cell_types"].groupby(adata.obs["annotation"], observed=True).mean()
+    means.index = means.index.astype(str).rename("Annotated region")
     return pd.DataFrame(
-        {k: means.filter(like=k).sum(axis=1) for k in ("Cancer", "Ductal", "Acinar")}
+        {f"{k} cells": means.filter(like=k).sum(axis=1) for k in ("Cancer", "Ductal", "Acinar")}
     )
 
 
@@ -232,8 +249,8 @@ def speed(data: Path, peers: Path, folder: Path, sizes: Sequence[int]) -> pd.Dat
         path = saved(bins, folder / "bins.h5ad")
         for program in ("parcella", "streamed", "flashdeconv"):
             python = peers if program == "flashdeconv" else Path(sys.executable)
-            rows[n, program] = timed(python, program, path, reference)
-    return pd.DataFrame(rows).T
+            rows[n, PROGRAMS[program]] = timed(python, program, path, reference)
+    return pd.DataFrame(rows).T.rename_axis(["Bins", "Program"])
 
 
 def patterned(n: int, n_genes: int, length: float, seed: int) -> AnnData:
@@ -281,8 +298,9 @@ def signals(data: Path) -> pd.DataFrame:
                     first and there["padj"].iloc[0] < 0.05,
                 )
             )
-    columns = ["tissue", "unrelated called", "p under 0.05", "planted first", "planted called"]
-    return pd.DataFrame(rows, columns=columns).groupby("tissue", sort=False).mean()
+    columns = ["Tissue", "Unrelated pairs called", "Unrelated p under 0.05"]
+    columns += ["Planted pair first", "Planted pair called"]
+    return pd.DataFrame(rows, columns=columns).groupby("Tissue", sort=False).mean()
 
 
 def planted(
@@ -304,31 +322,8 @@ def signal_speed(peers: Path, folder: Path) -> pd.DataFrame:
     pd.DataFrame({"ligand": adata.var_names[:500], "receptor": adata.var_names[500:]}).to_csv(pairs)
     path = saved(adata, folder / "patterned.h5ad")
     programs = {"signals": Path(sys.executable), "liana": peers}
-    return pd.DataFrame(
-        {name: timed(python, name, path, pairs) for name, python in programs.items()}
-    ).T
-
-
-def tables(
-    data: Path = DATA,
-    peers: Path = PEERS,
-    bins: Sequence[int] = (100_000,),
-    only: Sequence[str] = (),
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each table with its name."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        parts = {
-            "accuracy": lambda: accuracy(data, peers, folder),
-            "typing": lambda: typing(data),
-            "missing_types": lambda: missing_types(data),
-            "real_pancreas": lambda: real_pancreas(data),
-            "speed": lambda: speed(data, peers, folder, bins),
-            "signals": lambda: signals(data),
-            "signal_speed": lambda: signal_speed(peers, folder),
-        }
-        for part in only or parts:
-            yield part, parts[part]()
+    rows = {PROGRAMS[name]: timed(python, name, path, pairs) for name, python in programs.items()}
+    return pd.DataFrame(rows).T.rename_axis("Program")
 
 
 def main() -> None:
@@ -345,9 +340,21 @@ def main() -> None:
     logging.disable(logging.WARNING)
     if given.work:
         work(*given.work)
-    else:
-        for name, table in tables(given.data, given.peers, given.bins, given.parts):
-            print(f"\n{name}\n{table.to_string(float_format='{:.3f}'.format)}", flush=True)
+        return
+    with tempfile.TemporaryDirectory() as name:
+        data, peers, folder = given.data, given.peers, Path(name)
+        parts = {
+            "accuracy": lambda: accuracy(data, peers, folder),
+            "typing": lambda: typing(data),
+            "missing_types": lambda: missing_types(data),
+            "real_pancreas": lambda: real_pancreas(data),
+            "speed": lambda: speed(data, peers, folder, given.bins),
+            "signals": lambda: signals(data),
+            "signal_speed": lambda: signal_speed(peers, folder),
+        }
+        for part in given.parts or parts:
+            keys = ("Bins", "Program") if part == "speed" else ()
+            results.record(f"cells_{part}", parts[part]().rename(columns=HEADINGS), keys)
 
 
 if __name__ == "__main__":
