@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 import parcella
 from parcella.cli import main
 from parcella.clustering.guidance import following, landmarks
-from parcella.clustering.guidance.profiles import Spots
+from parcella.clustering.guidance.spot_profiles import Spots
 from parcella.core.errors import InputError
 from parcella.datasets import Section, simulate, simulate_cohort
 

@@ -13,7 +13,7 @@ from parcella.adapters.results import Results
 from parcella.adapters.schema import Record
 from parcella.clustering.guidance.following import follow
 from parcella.clustering.guidance.marker_seeds import marker_seeds
-from parcella.clustering.guidance.profiles import Profiles
+from parcella.clustering.guidance.spot_profiles import SpotProfiles
 from parcella.core.arrays import CODE, Floats, Ints
 from parcella.core.errors import InputError
 from parcella.core.progress import step
@@ -50,7 +50,7 @@ class Guide:
         with step("Following the guide"):
             guide, seeds = self._seeded(tissue)
             given, n_named, n_domains = guide.labels, len(guide.names), guide._number(numbers)
-            profiles = Profiles.of(embedding.values, frames)
+            profiles = SpotProfiles.of(embedding.values, frames)
             outcome = follow(profiles, seeds, given >= 0, n_domains, record.params.random_state)
         unused = (name for name in map(str, count(1)) if name not in guide.names)
         further = list(islice(unused, int(outcome.labelling.labels.max()) + 1 - n_named))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from parcella.core.errors import InputError
 
 
-class Platform(NamedTuple):
+class SimulatedPlatform(NamedTuple):
     pitch: float  # µm
     diameter: float  # µm
     jitter: float  # in pitches
@@ -15,7 +15,10 @@ class Platform(NamedTuple):
     depth: float
 
 
-PLATFORMS = {"spots": Platform(100, 55, 0, 8, 600), "cells": Platform(14, 10, 0.3, 1, 80)}
+PLATFORMS = {
+    "spots": SimulatedPlatform(100, 55, 0, 8, 600),
+    "cells": SimulatedPlatform(14, 10, 0.3, 1, 80),
+}
 
 
 @dataclass(frozen=True)

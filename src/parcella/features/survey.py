@@ -35,7 +35,7 @@ class Subsample:
 
 
 @dataclass(frozen=True)
-class Part:
+class SampledBatch:
     """The subsampled spots of one batch in one frame."""
 
     batch: int
@@ -49,7 +49,7 @@ class Part:
 
 @dataclass(frozen=True)
 class _Summary:
-    parts: list[Part]
+    parts: list[SampledBatch]
     detected: Ints
     totals: Floats
     spatial: Floats
@@ -69,7 +69,7 @@ class Survey:
     #: Each gene's autocorrelation within the frames, and the score that genes are chosen by.
     within: Floats
     score: Floats
-    parts: Sequence[Part]
+    parts: Sequence[SampledBatch]
     frame_of_part: Ints
     #: (batches, genes): each batch's mean less that of all, and the weight of that mean.
     differences: Floats
@@ -152,7 +152,9 @@ def _summarise(
         rows = np.flatnonzero(batches == batch)
         rows = rows[sample_rows(len(rows), int(share * len(rows)) + 1, np.random.default_rng(0))]
         kept = values if len(rows) == len(batches) else values[rows]
-        parts.append(Part(int(batch), *expression.mean(batches == batch), kept, baseline[rows]))
+        parts.append(
+            SampledBatch(int(batch), *expression.mean(batches == batch), kept, baseline[rows])
+        )
     spatial = _autocorrelation(expression, sample.graph)
     return _Summary(
         parts=parts,

@@ -23,7 +23,7 @@ WHITE_PROBES = 8
 PROBE_SIDE = 512
 
 
-class Level(Protocol):
+class PyramidLevel(Protocol):
     """(rows, columns, channels): grey or RGB, each with or without alpha."""
 
     @property
@@ -35,15 +35,15 @@ class Level(Protocol):
 class Slide:
     """Levels of one image, finest first."""
 
-    def __init__(self, levels: Sequence[Level]) -> None:
+    def __init__(self, levels: Sequence[PyramidLevel]) -> None:
         self.levels = levels
         self.height, self.width = levels[0].shape[:2]
 
-    def coarsest(self, width: float) -> Level:
+    def coarsest(self, width: float) -> PyramidLevel:
         """The coarsest level that is at least so wide, or else the finest."""
         return next((lvl for lvl in self.levels[::-1] if lvl.shape[1] >= width), self.levels[0])
 
-    def read(self, level: Level, rows: slice, columns: slice) -> Pixels:
+    def read(self, level: PyramidLevel, rows: slice, columns: slice) -> Pixels:
         """A region as 8-bit RGB, with transparent parts white."""
         region = level[rows, columns]
         channels = region.shape[2]
@@ -97,7 +97,7 @@ def open_slide(source: ImageSource, cache: TileCache | None = None) -> Iterator[
         yield Slide(levels)
 
 
-def _file_levels(path: Path, files: ExitStack, cache: TileCache) -> Sequence[Level]:
+def _file_levels(path: Path, files: ExitStack, cache: TileCache) -> Sequence[PyramidLevel]:
     from parcella.histology.tiff import tiff_levels
     from parcella.histology.whole_images import decode_jpeg, decode_png
 
@@ -117,7 +117,7 @@ def _colours(region: np.ndarray) -> np.ndarray:
     return region[..., : 3 if region.shape[2] > 2 else 1]
 
 
-def _as_level(image: np.ndarray) -> Level:
+def _as_level(image: np.ndarray) -> PyramidLevel:
     level = image[..., None] if image.ndim == 2 else image
     if level.ndim != 3 or level.shape[2] > 4 or level.size == 0 or level.dtype.kind not in "buif":
         raise InputError(

@@ -15,16 +15,16 @@ from parcella.adapters.schema import SECTION_KEY, SHEET_COLUMNS
 from parcella.core.errors import InputError, require_choice
 from parcella.core.progress import track
 from parcella.features.values import VALUES
+from parcella.io.attached_image import attach_image
 from parcella.io.checks import check_section, is_blank
 from parcella.io.files import naming
 from parcella.io.gathering import gather, separate_overlaid
 from parcella.io.gene_union import AbsentGenes
 from parcella.io.image_alignment import ImageScale
-from parcella.io.images import attach_image
 from parcella.io.recognition import Found, Options, recognise
 from parcella.io.sources import Location, section_names, sources_of
 from parcella.io.stores.streaming import Opener, choose_opener
-from parcella.io.tables.sample_sheet import Source
+from parcella.io.tables.sample_sheet import InputFile
 
 
 def read(
@@ -133,7 +133,7 @@ def read(
 
 
 def _read_section(
-    name: str, source: Source, section: Found, opener: Opener | None, *, alone: bool
+    name: str, source: InputFile, section: Found, opener: Opener | None, *, alone: bool
 ) -> AnnData:
     adata = section.read(opener) if section.is_store else section.read()
     if is_blank(adata) and not alone:

@@ -9,23 +9,23 @@ from parcella.core.errors import InputError
 from parcella.io.layouts import Found
 from parcella.io.recognition import as_pair
 from parcella.io.section_files import folder_name
-from parcella.io.tables.sample_sheet import Source, is_sheet, read_sample_sheet
+from parcella.io.tables.sample_sheet import InputFile, is_sheet, read_sample_sheet
 
 Location = str | PathLike[str]
 
 
-def sources_of(given: Location | Sequence[Location] | Mapping[str, Location]) -> list[Source]:
+def sources_of(given: Location | Sequence[Location] | Mapping[str, Location]) -> list[InputFile]:
     if isinstance(given, Mapping):
-        return [Source(Path(path), str(name)) for name, path in given.items()]
+        return [InputFile(Path(path), str(name)) for name, path in given.items()]
     paths = [Path(given)] if isinstance(given, str | PathLike) else list(map(Path, given))
     if not paths:
         raise InputError("There is nothing to read: the list of paths is empty.")
     if len(paths) == 2 and (pair := as_pair(*paths)):
-        return [Source(pair[0], coordinates=pair[1])]
-    return [s for p in paths for s in (read_sample_sheet(p) if is_sheet(p) else [Source(p)])]
+        return [InputFile(pair[0], coordinates=pair[1])]
+    return [s for p in paths for s in (read_sample_sheet(p) if is_sheet(p) else [InputFile(p)])]
 
 
-def section_names(found: list[tuple[Source, Found]]) -> list[str]:
+def section_names(found: list[tuple[InputFile, Found]]) -> list[str]:
     """The user's names, else the files', with their folder's where those repeat."""
     uses = Counter(section.name for _, section in found)
     held = Counter((source.name, source.path) for source, _ in found)

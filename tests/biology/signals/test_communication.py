@@ -11,7 +11,7 @@ from scipy import ndimage, sparse
 import parcella
 from parcella import InputError, biology
 from parcella.biology.signals.pairs import load_pairs
-from parcella.biology.signals.scales import Scales
+from parcella.biology.signals.pattern_scales import PatternScales
 
 SIDE = 40
 X, Y = np.indices((SIDE, SIDE)).reshape(2, -1)
@@ -86,7 +86,9 @@ def test_the_variance_by_chance_is_that_of_independent_patterns(length):
     values = patterns(np.random.default_rng(0), 600, length)
     values -= values.mean(axis=0)
     sets = np.c_[EDGE_OF_A, abs(X - Y) < 3, np.hypot(X - 15, Y - 22) < 6].astype(float)
-    claimed = Scales.of(np.c_[X, Y]).variances(sparse.csr_array(sets), sparse.csr_array(values))
+    claimed = PatternScales.of(np.c_[X, Y]).variances(
+        sparse.csr_array(sets), sparse.csr_array(values)
+    )
     ratios = claimed.mean(axis=1) / (sets.T @ values).var(axis=1)
     assert ((ratios > 0.4) & (ratios < 2)).all()
 

@@ -12,8 +12,8 @@ from parcella.adapters.counts import gene_counts, usable_genes
 from parcella.adapters.schema import CELL_TYPES_KEY, CellTypeKeys
 from parcella.adapters.variables import symbols
 from parcella.biology.cell_types import misfit
-from parcella.biology.cell_types.estimation import Estimate, estimate
-from parcella.biology.cell_types.reference import matched
+from parcella.biology.cell_types.cell_reference import matched
+from parcella.biology.cell_types.estimation import TypeEstimate, estimate
 from parcella.core.errors import checked_seed
 from parcella.core.progress import step
 from parcella.graphs.surroundings import surroundings
@@ -116,7 +116,7 @@ def deconvolve(
 
 
 def _sentences(
-    found: Estimate, pairs: list[tuple[str, str, float]], flagged: np.ndarray, *, inferred: bool
+    found: TypeEstimate, pairs: list[tuple[str, str, float]], flagged: np.ndarray, *, inferred: bool
 ) -> list[str]:
     said = []
     if inferred:

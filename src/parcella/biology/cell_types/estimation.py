@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from parcella.biology.cell_types import borrowing, misfit, single_cells
+from parcella.biology.cell_types.cell_reference import CellReference
 from parcella.biology.cell_types.mixing import unmix
-from parcella.biology.cell_types.reference import Reference
 from parcella.biology.cell_types.tissue_model import TissueModel
 from parcella.biology.groups import row_shares
 from parcella.core.arrays import Floats, Sparse
@@ -18,7 +18,7 @@ JUDGED_CELLS, TRAINING_CELLS = 100, 30_000
 
 
 @dataclass(frozen=True)
-class Estimate:
+class TypeEstimate:
     shares: Floats  # (spots, types); for single cells, probabilities
     unexplained: Floats
     confusion: Floats  # (types, types)
@@ -30,12 +30,12 @@ class Estimate:
 
 def estimate(
     counts: Matrix,
-    reference: Reference,
+    reference: CellReference,
     points: Floats,
     graph: Sparse,
     as_cells: bool | None,
     rng: np.random.Generator,
-) -> Estimate:
+) -> TypeEstimate:
     """`counts` and the reference have the same genes. Only a block of spots is held at a time."""
     model = TissueModel.fit(counts, reference.profiles, graph, rng)
     parts, observed, strength, first = _mixtures(counts, model, graph, rng)
@@ -65,7 +65,7 @@ def estimate(
         straying = 1 - confusion.diagonal() @ amounts / amounts.sum()
         shares = row_shares(parts / (sizes + straying * usual).astype(np.float32))
     n_genes = len(model.genes)
-    return Estimate(shares, unexplained, confusion, sizes / usual, n_genes, strength, as_cells)
+    return TypeEstimate(shares, unexplained, confusion, sizes / usual, n_genes, strength, as_cells)
 
 
 def _mixtures(

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from parcella.biology.labelled import Labelled
 from parcella.biology.signals.pairs import Pairs
-from parcella.biology.signals.scales import Scales
+from parcella.biology.signals.pattern_scales import PatternScales
 from parcella.biology.signals.sides import Sides, near
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
@@ -106,7 +106,7 @@ def _section(
     by_side = sides.members.T.tocsr()
     sizes = np.diff(by_side.indptr)
     excess = (by_side @ values).toarray() - np.outer(sizes, values.sum(axis=0) / len(rows))
-    variance = Scales.of(points).variances(sides.members, values)
+    variance = PatternScales.of(points).variances(sides.members, values)
     expressing, amounts = (by_side @ values.sign()).toarray(), (by_side @ types).toarray()
     whole = (measured[pairs.ligands] & measured[pairs.receptors]).astype(float)
 

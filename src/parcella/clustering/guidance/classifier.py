@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from parcella.clustering.guidance.landmarks import Landmarks, evenly
-from parcella.clustering.guidance.profiles import Spots
+from parcella.clustering.guidance.spot_profiles import Spots
 from parcella.core.arrays import Floats, Ints
 from parcella.core.kmeans import linear_scores, one_hot, winners
 from parcella.core.mixture import from_means, posteriors

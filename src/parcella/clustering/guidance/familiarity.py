@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcella.clustering.guidance.profiles import squared_distances
+from parcella.clustering.guidance.spot_profiles import squared_distances
 from parcella.core.arrays import Floats, Ints, Mask, sample_rows
 from parcella.core.kmeans import kmeans
 

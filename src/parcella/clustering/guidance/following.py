@@ -7,7 +7,7 @@ import numpy as np
 from parcella.clustering.guidance.classifier import Classifier
 from parcella.clustering.guidance.familiarity import Familiarity, unlike_frames
 from parcella.clustering.guidance.landmarks import evenly
-from parcella.clustering.guidance.profiles import Profiles, Scaler, Spots
+from parcella.clustering.guidance.spot_profiles import Scaler, SpotProfiles, Spots
 from parcella.clustering.guidance.suggestions import suggested
 from parcella.clustering.guidance.undescribed import with_named_rivals, with_new_domains
 from parcella.clustering.labelling import Labelling, by_size
@@ -39,7 +39,7 @@ class Guided:
 
 
 def follow(
-    profiles: Profiles, guide: Ints, fixed: Mask, n_domains: int | None, seed: int
+    profiles: SpotProfiles, guide: Ints, fixed: Mask, n_domains: int | None, seed: int
 ) -> Guided:
     """`guide` has every code from 0 up on some spot, and -1 on the spots that it says nothing of.
 

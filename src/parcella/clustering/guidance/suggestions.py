@@ -3,7 +3,7 @@
 import numpy as np
 
 from parcella.clustering.guidance.landmarks import NOISE, similarity
-from parcella.clustering.guidance.profiles import Spots
+from parcella.clustering.guidance.spot_profiles import Spots
 from parcella.core.arrays import Floats, Ints
 
 SUGGESTIONS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 
 from parcella.clustering.guidance.landmarks import evenly
-from parcella.clustering.guidance.profiles import squared_distances
+from parcella.clustering.guidance.spot_profiles import squared_distances
 from parcella.core.arrays import Floats, Ints, Mask, sample_rows
 from parcella.core.kmeans import kmeans, label_sums
 

@@ -14,7 +14,7 @@ from parcella.adapters.intake import Intake
 from parcella.core.arrays import CODE
 from parcella.core.errors import InputError
 from parcella.io.files import ends_in, is_table, naming
-from parcella.io.guides.marker_lists import marker_pairs, marker_scores
+from parcella.io.guides.marker_guides import marker_pairs, marker_scores
 from parcella.io.guides.spellings import domain_names
 from parcella.io.guides.spot_ids import by_id
 from parcella.io.guides.target import Target

@@ -11,7 +11,7 @@ import shapely
 from parcella.core.errors import InputError
 from parcella.io.files import is_text_table
 from parcella.io.guides.drawings import under_shapes
-from parcella.io.guides.marker_lists import marker_pairs
+from parcella.io.guides.marker_guides import marker_pairs
 from parcella.io.guides.spellings import as_text
 from parcella.io.guides.spot_ids import by_id
 from parcella.io.guides.target import Target

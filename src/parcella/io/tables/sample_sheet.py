@@ -14,7 +14,7 @@ OPTIONAL_COLUMNS = ("name", "section", "coordinates", "image", "image_scale")
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """What the user said about one input."""
 
     path: Path
@@ -31,7 +31,7 @@ def is_sheet(path: Path) -> bool:
     return is_text and bool(text.find_header(path, lambda keys: "path" in keys and len(keys) < 200))
 
 
-def read_sample_sheet(path: Path) -> list[Source]:
+def read_sample_sheet(path: Path) -> list[InputFile]:
     """Relative paths start from the sheet's folder."""
     table = text.read_sheet(path, ["path"], OPTIONAL_COLUMNS)
     if table.empty:
@@ -60,7 +60,7 @@ def read_sample_sheet(path: Path) -> list[Source]:
         return float(text.numbers(pa.array([cell]), ",", lambda _: place)[0])
 
     return [
-        Source(
+        InputFile(
             file(line, "path") or path,
             row.get("name") or row.get("section") or None,
             file(line, "coordinates"),

@@ -32,7 +32,7 @@ class Spots:
 
 
 @dataclass(frozen=True)
-class Profiles:
+class SpotProfiles:
     """The profiles of a study, which are put together only for the spots that are asked for."""
 
     #: For each frame: the features, the embedding, its wider version, and the places.
@@ -41,7 +41,7 @@ class Profiles:
     steps: float
 
     @classmethod
-    def of(cls, embedding: Shards[Floats], frames: Shards[Frame]) -> "Profiles":
+    def of(cls, embedding: Shards[Floats], frames: Shards[Frame]) -> "SpotProfiles":
         steps = np.median(frames.map(lambda frame: frame.diffusion.steps).gather())
         return cls(frames.map(_parts, embedding), float(steps))
 

@@ -17,14 +17,14 @@ BRANCHES = 4
 
 
 @dataclass(frozen=True)
-class Scales:
+class PatternScales:
     """Nested patches of one section, from single spots to all of it."""
 
     merges: list[Sparse]  # (patches, the patches of the scale below)
     sizes: list[Ints]
 
     @classmethod
-    def of(cls, points: Floats) -> "Scales":
+    def of(cls, points: Floats) -> "PatternScales":
         # The jitter breaks a grid's ties, so that each split is into equal halves.
         jitter = 1e-7 * np.ptp(points) * np.random.default_rng(0).random(points.shape)
         members, n = KDTree(points + jitter, leafsize=2).indices, len(points)

@@ -27,7 +27,7 @@ DRAWN_COUNTS, DRAWN_CELLS = 2000, 200
 
 
 @dataclass(frozen=True)
-class Reference:
+class CellReference:
     """Labelled cells or, without `types`, a row of means for each name."""
 
     names: list[str]
@@ -59,7 +59,7 @@ class Reference:
 
 def matched(
     counts: Matrix, var: pd.DataFrame, usable: Mask, given: AnnData, labels: str | None
-) -> tuple[Matrix, Reference, list[str]]:
+) -> tuple[Matrix, CellReference, list[str]]:
     """The tissue's counts and the reference on the genes of both, and what the user should know.
 
     Without `labels`, the reference has a row of means for each type.
@@ -93,7 +93,7 @@ def matched(
     if labels and (few := types.value_counts().loc[lambda n: n < FEW_CELLS]).any():
         named = ", ".join(f"{name} ({n})" for name, n in few.items())
         notes.append(f"These types have so few cells that their shares are rough: {named}.")
-    reference = Reference(list(types.categories), values[kept], codes if labels else None)
+    reference = CellReference(list(types.categories), values[kept], codes if labels else None)
     return counts.then(partial(_mapped, own), own.shape[1]), reference, notes
 
 
