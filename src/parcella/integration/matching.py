@@ -36,9 +36,8 @@ def match_batches(samples: Sequence[Floats], priors: Floats) -> tuple[Floats, Fl
     pooled = np.vstack(samples)
     moment = pooled.T.astype(np.float64) @ pooled / len(pooled)
     spread = moment - (means.T * weights) @ means
-    shifts = _applied(_gains(priors, spread), means - weights @ means)
-    seeds = pooled - np.repeat(shifts.astype(np.float32), sizes, axis=0)
-    seeds = seeds[sample_rows(len(seeds), SEEDED_SPOTS, rng)]
+    # From no shift: centring first would already lay different tissue on each other.
+    shifts, seeds = np.zeros(means.shape), pooled[sample_rows(len(pooled), SEEDED_SPOTS, rng)]
     centres = kmeans(seeds, min(CLUSTERS, len(seeds)), rng, starts=2)
     for variance in SOFTNESS * spread.trace():
         tallies = (_tally(*own, centres, variance) for own in zip(samples, shifts, strict=True))
@@ -48,7 +47,7 @@ def match_batches(samples: Sequence[Floats], priors: Floats) -> tuple[Floats, Fl
         masses, totals = shares * weights[:, None], np.tensordot(weights, sums, 1)
         for _ in range(ROUNDS):
             centres = (totals - masses.T @ shifts) / masses.sum(axis=0)[:, None]
-            shifts = _applied(gains, means - shares @ centres)
+            shifts = np.einsum("bij,bj->bi", gains, means - shares @ centres)
     # Once shifted, even unrelated tissues meet at the centre. Only clusters away from it vouch.
     telling = shares * (np.square(centres - masses.sum(axis=0) @ centres).sum(axis=1) + 1e-12)
     return shifts, telling / telling.sum(axis=1, keepdims=True)
@@ -83,7 +82,3 @@ def _gains(priors: Floats, uncertainty: Floats) -> Floats:
     """What turns an observed difference into the shift that is expected, given that difference."""
     both = priors + uncertainty + 1e-9 * np.eye(len(uncertainty))
     return np.linalg.solve(both, priors).mT
-
-
-def _applied(gains: Floats, differences: Floats) -> Floats:
-    return np.einsum("bij,bj->bi", gains, differences)

@@ -19,7 +19,7 @@ SPOTS_PER_PROTOTYPE = 100
 MOST_PROTOTYPES = 4
 USUAL_SHARE = 0.95
 # The same tissue in another section lies so many times as far from the prototypes.
-NEW_SECTION = np.array([1, 4])
+NEW_SECTION = np.array([1, 3])
 
 
 @dataclass(frozen=True)
