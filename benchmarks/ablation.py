@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+import results
 import trials
 
 from parcella import Features
@@ -62,19 +63,12 @@ OWN: dict[str, dict[str, dict[str, Any]]] = {
 
 
 def against_default(runs: pd.DataFrame) -> pd.DataFrame:
-    """The mean ARI and its change, with the spread of the change over sections and of seeds."""
-    by_section = runs.groupby(["variant", "section"], sort=False)["ari"]
-    means = by_section.mean().unstack(sort=False)
-    changes = means - means.loc["default"]
+    """The mean ARI of the tissues, its change, and the change in the tissues that move most."""
+    scores = runs.pivot_table("ari", "variant", "tissue", sort=False)
+    changes = scores - scores.loc["default"]
+    summary = {"ARI": scores.mean(axis=1), "Change": changes.mean(axis=1)}
     return pd.DataFrame(
-        {
-            "ARI": means.mean(axis=1),
-            "mean of tissues": trials.by_tissue(runs).loc["mean of tissues"],
-            "change": changes.mean(axis=1),
-            "sd over sections": changes.std(axis=1),
-            "sd over seeds": by_section.std().groupby("variant").mean(),
-        },
-        index=means.index,
+        summary | {"Worst tissue": changes.min(axis=1), "Best tissue": changes.max(axis=1)}
     )
 
 
@@ -87,4 +81,4 @@ if __name__ == "__main__":
         name: {"method": replace(settings_for(options.method), **changes)}
         for name, changes in (SHARED | OWN[options.method]).items()
     }
-    trials.show(against_default(trials.compare(variants, options)))
+    results.record(f"ablation_{options.method}", against_default(trials.compare(variants, options)))

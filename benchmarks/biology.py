@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import results
 import scanpy
 import squidpy
 from anndata import AnnData
@@ -57,13 +59,13 @@ def main() -> None:
     cells.obs["domain"] = cells.obs["annotation"]
     warnings.simplefilter("ignore")
     measure(cells[::100].copy(), 1)  # the peers compile here
-    for name, adata in {"Visium": visium, "cells": cells}.items():
-        for statistic, (ours, preparing, theirs) in measure(adata, 3).items():
-            print(
-                f"{name} {adata.n_obs:,} × {adata.n_vars:,}, {statistic}: {ours:.2f} s; peer from "
-                f"counts {preparing + theirs:.2f} s ({(preparing + theirs) / ours:.1f} ×), "
-                f"its statistic alone {theirs:.2f} s ({theirs / ours:.1f} ×)"
-            )
+    rows = [
+        {"Input": f"{name}, {adata.n_obs:,} × {adata.n_vars:,}", "Statistic": statistic}
+        | {"Parcella, s": ours, "Peer, s": preparing + theirs, "Peer's test alone, s": theirs}
+        for name, adata in {"Visium": visium, "Cells": cells}.items()
+        for statistic, (ours, preparing, theirs) in measure(adata, 3).items()
+    ]
+    results.record("biology", pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

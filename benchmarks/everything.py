@@ -1,6 +1,6 @@
 """Seconds for every public function and command, on a Visium section and on a simulated cohort.
 
-python benchmarks/everything.py > benchmarks/timings.md
+python benchmarks/everything.py
 python benchmarks/everything.py --only markers pl.domains run --cells 100000
 
 Each case has a process of its own for each input, which gives both the fresh and the warm time.
@@ -9,7 +9,6 @@ Each case has a process of its own for each input, which gives both the fresh an
 import argparse
 import inspect
 import os
-import platform
 import re
 import subprocess
 import sys
@@ -19,15 +18,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import results
 import typer
-from anndata import AnnData
+from anndata import AnnData, concat
 from sections import DATA
 
 import parcella
 from parcella.cli.commands import app
 from parcella.methods import METHODS
 
-N_SECTIONS, N_GENES, N_GENE_SETS, IMAGED_SPOTS = 6, 300, 5000, 200
+N_SECTIONS, N_GENES, N_GENE_SETS, N_PAIRS, IMAGED_SPOTS = 6, 300, 5000, 100, 200
 LONGEST_REPEATED = {"small": 60, "large": 4}  # seconds
 
 # What a case may name. Only those that it does name are run, in this order.
@@ -36,6 +36,12 @@ INPUTS = {
     "raw": "from anndata import read_h5ad; raw = read_h5ad('raw.h5ad')",
     "imaged": "from anndata import read_h5ad; imaged = read_h5ad('imaged.h5ad')",
     "trained": "from anndata import read_h5ad; trained = read_h5ad('trained.h5ad')",
+    "pair": "from anndata import read_h5ad; pair = read_h5ad('pair.h5ad')",
+    "stack": "from anndata import read_h5ad; stack = read_h5ad('stack.h5ad')",
+    "typed": "from anndata import read_h5ad; typed = read_h5ad('typed.h5ad')",
+    "pairs": "import pandas; pairs = pandas.read_parquet('pairs.parquet')",
+    "names": "import pandas; names = pandas.read_parquet('names.parquet')",
+    "signals": "import pandas; signals = pandas.read_parquet('signals.parquet')",
     "source": "source = open('source.txt').read()",
     "model": "model = parcella.load('model.parcella')",
     "marked": "import pandas; marked = pandas.read_parquet('markers.parquet')",
@@ -86,13 +92,28 @@ ARGUMENTS = {
     "datasets.simulate": "n_spots={n}, n_genes={n_genes}, platform='cells'",
     "datasets.simulate_cohort": "[parcella.datasets.Section({n} // 4)] * 4, n_genes={n_genes}",
     "Model.from_result": "adata",
+    "align": "pair",
+    "deconvolve": "raw, adata[:2000], 'domain'",
+    "communication": "adata, pairs",
+    "biology.compare_composition": "adata, 'cell_type', **design",
+    "biology.compare_signals": "adata, pairs, **design",
+    "biology.name_edits": "names",
+    "biology.suggest_names": "adata, cell_types='cell_type'",
+    "biology.volumes": "stack",
+    "biology.pieces": "stack",
+    "io.write_r": "adata, '.'",
+    "pl.cell_types": "typed",
+    "pl.overlay": "stack",
+    "pl.signals": "signals",
+    "pl.stack": "stack",
+    "pl.suggested_names": "adata, names",
 } | dict.fromkeys(
     (
         *("markers", "spatial_genes", "io.domain_table", "biology.spatial_gene_tables"),
         *("biology.contacts", "biology.domain_quality", "biology.quality", "biology.shares"),
         *("biology.similarity", "biology.summary", "pl.confidence", "pl.domains", "pl.dotplot"),
         *("pl.evidence", "pl.quality", "pl.shares", "pl.similarity", "pl.spot_similarity"),
-        *("pl.tree", "pl.umap", "io.level_table"),
+        *("pl.tree", "pl.umap", "io.level_table", "biology.prevalence"),
     ),
     "adata",
 )
@@ -120,6 +141,7 @@ FIXED = {"--help", "--version", "demo", "show_progress", "image_features", "pl.t
 FIXED |= {"biology.gene_ontology", "io.whole_file"}
 # These change their input, so it is read again before the warm call.
 CHANGING = {"curate", "biology.merge", "biology.rename", "biology.split", "image_features"}
+CHANGING |= {"align", "deconvolve"}
 CHANGING |= {"find_domains", "fit", *(method.__name__ for method in METHODS.values())}
 PROGRAM = """\
 import time
@@ -128,7 +150,7 @@ import parcella
 before = time.time()
 {call}
 after = time.time()
-warm = before - after
+warm = after - before
 if after - before < {longest}:
     {again}
     before = time.time()
@@ -200,14 +222,29 @@ def prepare(adata: AnnData, folder: Path, source: Path | str) -> None:
     terms = parcella.enrich(adata, folder / "sets.gmt", markers=markers)
     terms.to_parquet(folder / "terms.parquet")
     parcella.io.domain_table(adata).to_parquet(folder / "spots.parquet")
+    common = adata.var_names[np.argsort(-np.ravel(adata.X.sum(axis=0)))[: 2 * N_PAIRS]]
+    pairs = pd.DataFrame({"ligand": common[::2], "receptor": common[1::2]})
+    pairs.to_parquet(folder / "pairs.parquet")
+    parcella.communication(adata, pairs).to_parquet(folder / "signals.parquet")
+    names = parcella.biology.suggest_names(adata, cell_types="cell_type")
+    names.to_parquet(folder / "names.parquet")
+    one = adata[adata.obs["section"] == adata.obs["section"].iloc[0]].copy()
+    bare = AnnData(one.X, var=one.var[[]], obsm={"spatial": one.obsm["spatial"]})
+    pair = concat([bare, bare], label="section", index_unique="-")
+    pair.write_h5ad(folder / "pair.h5ad")
+    parcella.align(pair, z=50)
+    parcella.find_domains(pair, 8, spatial_key="spatial_3d")
+    pair.write_h5ad(folder / "stack.h5ad")
+    parcella.deconvolve(one, adata[:2000], "domain")
+    one.write_h5ad(folder / "typed.h5ad")
     few = adata[:IMAGED_SPOTS].copy()
     few.write_h5ad(folder / "imaged.h5ad")
     parcella.find_domains(few, 2, method="hast", image=False)
     few.write_h5ad(folder / "trained.h5ad")
 
 
-def measure(name: str, folder: Path, n_spots: int) -> list[str]:
-    """The fresh and the warm seconds. The program gives a call that it did not repeat a minus."""
+def measure(name: str, folder: Path, n_spots: int) -> dict[str, float]:
+    """The fresh and the warm seconds. A call that is too long to repeat is timed once."""
     call = CASES[name].replace("{n}", str(n_spots)).replace("{n_genes}", str(N_GENES))
     named = re.findall(r"(?<![\w.'])\w+", call)
     inputs = "; ".join(code for variable, code in INPUTS.items() if variable in named)
@@ -224,7 +261,8 @@ def measure(name: str, folder: Path, n_spots: int) -> list[str]:
     if child.returncode:
         sys.exit(f"{name} failed on the {folder.name} input:\n{child.stderr}")
     end, warm = map(float, child.stdout.split()[-2:])
-    return [f"{end - start:.2f}", f"{'≤ ' * (warm < 0)}{abs(warm):.2f}"]
+    size = folder.name.capitalize()
+    return {f"{size}, fresh s": end - start, f"{size}, warm s": warm}
 
 
 def main() -> None:
@@ -244,24 +282,10 @@ def main() -> None:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         prepare(spots := visium(section), small, section)
         prepare(cells := cohort(options.cells), large, "raw.h5ad")
-        print(
-            f"# Timings\n\nSeconds, from `python benchmarks/everything.py` on {os.cpu_count()} "
-            f"cores ({platform.machine()}, Python {platform.python_version()}).\n\n"
-            f"- Small is a Visium section of {spots.n_obs:,} spots × {spots.n_vars:,} genes. Large "
-            f"is {N_SECTIONS} simulated sections, {cells.n_obs:,} cells × {cells.n_vars} genes.\n"
-            "- Fresh runs from the start of a process, with imports and reading the inputs. Warm "
-            "is a second call; ≤ marks a first one that was too long to repeat.\n"
-            "- `find_domains` chooses the number of domains; `fit` and the methods are given 8. "
-            "Figures are rendered to PNG.\n"
-            f"- `image_features` encodes {IMAGED_SPOTS} spots, and `gene_ontology` finds its file "
-            "in the cache.\n\n"
-            "| Call | Small, fresh | Small, warm | Large, fresh | Large, warm |\n"
-            "| --- | ---: | ---: | ---: | ---: |"
-        )
         for name in (short[name] for name in options.only):
-            row = measure(name, small, spots.n_obs)
-            row += ["", ""] if name in FIXED else measure(name, large, cells.n_obs)
-            print(f"| `{name}` | {' | '.join(row)} |", flush=True)
+            row = {"Call": f"`{name}`"} | measure(name, small, spots.n_obs)
+            row |= {} if name in FIXED else measure(name, large, cells.n_obs)
+            results.record("everything", pd.DataFrame([row]), ["Call"])
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import anndata
 import imagecodecs
 import numpy as np
 import pandas as pd
+import results
 import tifffile
 import torch
 from PIL import Image
@@ -69,7 +70,7 @@ def speed(options: argparse.Namespace, slide: Slide, spots: np.ndarray) -> None:
             "ratio": rate / plain_rate,
             "least cosine": cosine_similarity(found, expected).min().item(),
         }
-    print(pd.DataFrame(rows).T.round(3).to_string())
+    results.record("image_speed", pd.DataFrame(rows).T.rename_axis("Encoder"))
 
 
 @torch.inference_mode()
@@ -105,7 +106,8 @@ def large_slide(options: argparse.Namespace) -> None:
         parcella.image_features(adata, ImageSettings(encoder=(options.encoders or ENCODERS)[0]))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_RSS_UNIT / 1e9
     seconds = time.perf_counter() - start
-    print(f"{adata.n_obs} spots whose patches cover the slide: {seconds:.0f} s, peak {peak:.2f} GB")
+    row = {"Spots": adata.n_obs, "Seconds": seconds, "Peak GB": peak}
+    results.record("image_slide", pd.DataFrame([row]))
 
 
 def tuning(options: argparse.Namespace, slide: Slide, spots: np.ndarray) -> None:
@@ -115,19 +117,19 @@ def tuning(options: argparse.Namespace, slide: Slide, spots: np.ndarray) -> None
     images = as_images(patches[np.arange(len(spots))], CPU)
     views = Augmenter(torch.Generator().manual_seed(1), CPU).views(images, 0, 0)
 
-    def describe(when: str) -> None:
+    def describe(when: str) -> dict[str, object]:
         first, second = (encoder(view) for view in views)
         matched = torch.corrcoef(torch.cat([first - first.mean(0), second - second.mean(0)]))
         ranks = matched[: len(spots), len(spots) :]
         found = (ranks > ranks.diag()[:, None]).sum(1) < 5
         spread = torch.linalg.svdvals((features := encoder(images)) - features.mean(0))
         rank = torch.distributions.Categorical(spread).entropy().exp()
-        print(f"{when}: other view among 5 nearest {found.float().mean():.0%}, rank {rank:.0f}")
+        matches = {"Other view among the 5 nearest": found.float().mean().item()}
+        return {"Encoder": when} | matches | {"Effective rank": rank.item()}
 
-    describe("frozen")
-    losses = tune(encoder, patches, DINO(epochs=options.epochs), CPU, seed=0)
-    print("loss by epoch:", np.round(losses, 2))
-    describe("tuned")
+    frozen = describe("frozen")
+    tune(encoder, patches, DINO(epochs=options.epochs), CPU, seed=0)
+    results.record("image_tuning", pd.DataFrame([frozen, describe("tuned")]))
 
 
 def main() -> None:

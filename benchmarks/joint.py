@@ -1,125 +1,133 @@
-"""Several sections at once: accuracy, mixing, a domain that one section lacks, and stitching.
+"""Several sections at once: accuracy, what some sections lack, a saved model, and many sections.
 
-python benchmarks/joint.py
+python benchmarks/joint.py pooled lesion patients pieces
+python benchmarks/joint.py many                             seconds against the number of sections
 """
 
-from contextlib import nullcontext
+import logging
+import time
+from itertools import product
 from pathlib import Path
-from unittest.mock import patch
 
-import harmonypy
 import numpy as np
 import pandas as pd
+import results
+import studies
 import trials
 from anndata import AnnData
 from sections import ari
 
 import parcella
-from parcella.core.shards import Shards
-from parcella.core.tissue import Frame, features_of
-from parcella.datasets import Section, simulate_cohort
 
-REAL = {
-    "DLPFC 151673-6": [f"dlpfc/15167{i}" for i in (3, 4, 5, 6)],
-    "MERFISH": [f"merfish_hypothalamus/bregma_-0.{i}" for i in ("04", "09", "14")],
-    "mPFC": ["starmap_mpfc/BZ5", "starmap_mpfc/BZ9"],
-    "two donors": ["dlpfc/151510", "dlpfc/151673"],
-    "two panels": ["starmap_visual/BY3", "starmap_mpfc/BZ5"],
+RUNS = {"Default": True, "integrate=False": False}
+PATIENT_DOMAINS = 6
+MODELS = {
+    "Cortex, the next section": (studies.DONOR[:1], studies.DONOR[1]),
+    "Hypothalamus, a third section": (studies.MERFISH[:2], studies.MERFISH[2]),
+    "Prefrontal cortex, another mouse": (["starmap_mpfc/BZ5"], "starmap_mpfc/BZ9"),
 }
-SIMULATED = {
-    "simulated platforms": [Section(), Section(4000, "cells")],
-    "simulated stages": [Section(), Section(missing=["Layer 1", "Layer 2"])],
-}
-METHODS = ("adaptive", "hast", "gcast")
 
 
-def load(data: Path, study: str) -> AnnData:
-    if study in SIMULATED:
-        return simulate_cohort(SIMULATED[study], batch_effect=0.5)
-    return parcella.read([data / f"{name}.h5ad" for name in REAL[study]])
-
-
-def found(adata: AnnData, n_domains: int, **options: object) -> AnnData:
+def found(study: AnnData, n_domains: int | None, **options: object) -> pd.Series:
     """The domains of a copy that never saw the annotation."""
-    blind = adata.copy()
-    truth = blind.obs.pop("annotation")
+    logging.getLogger("parcella").setLevel(logging.ERROR)
+    blind = study.copy()
+    del blind.obs["annotation"]
     parcella.find_domains(blind, n_domains, **options)
-    blind.obs["annotation"] = truth
-    return blind
+    return blind.obs["domain"]
 
 
-def harmony(frames: Shards[Frame], _: object) -> Shards[Frame]:
-    """In the place of Parcella's own correction: Harmony's shift of each smoothed spot."""
-    smoothed, batches = frames.map(Frame.smoothed).joined(), pd.DataFrame({"batch": frames.codes})
-    corrected = harmonypy.run_harmony(smoothed, batches.astype(str), "batch", verbose=False).Z_corr
-    features = features_of(frames).joined() + np.float32(corrected - smoothed)
-    return frames.map(Frame.with_features, frames.split(features))
-
-
-def jointly(data: Path, study: str, method: str, seed: int) -> dict[str, object]:
-    adata = load(data, study)
-    by_section = adata.obs.groupby("section", observed=True)
-    options = {"method": method.split()[0], "random_state": seed}
-    n_domains = by_section["annotation"].nunique().max()
-    with (
-        patch("parcella.integration.joint_space.align", harmony)
-        if "Harmony" in method
-        else nullcontext()
-    ):
-        joint = found(adata, n_domains, integrate="uncorrected" not in method, **options)
-    scores = parcella.evaluate(joint, truth="annotation")
-    row = {"study": study, "method": method, "pooled ARI": scores.loc["all", "ari"]}
-    row |= {
-        "per section": scores["ari"].drop("all").mean(),
-        **scores.loc["all", ["ilisi", "clisi"]],
+def pooled(data: Path, name: str, seed: int) -> dict:
+    """The ARI over the spots of all sections together."""
+    study = studies.STUDIES[name](data)
+    truth = study.obs["annotation"]
+    scores = {
+        run: ari(truth, found(study, truth.nunique(), integrate=integrate, random_state=seed))
+        for run, integrate in RUNS.items()
     }
-    if method == "adaptive":
-        parts = [adata[rows] for rows in by_section.indices.values()]
-        alone = [found(part, part.obs["annotation"].nunique(), **options).obs for part in parts]
-        row["run separately"] = np.mean([ari(obs["annotation"], obs["domain"]) for obs in alone])
+    return {"case": name} | scores
+
+
+def lesion(data: Path, percent: int, seed: int) -> dict:
+    """The F1 of the domain that is most like the lesion, with the number of domains not given."""
+    study, row = studies.with_lesion(data, percent / 100), {"case": f"{percent} %"}
+    inside = study.obs["annotation"] == "lesion"
+    for run, integrate in RUNS.items():
+        table = pd.crosstab(found(study, None, integrate=integrate, random_state=seed), inside)
+        row[run] = (2 * table[True] / (table.sum(axis=1) + inside.sum())).max()
     return row
 
 
-def altered(data: Path, method: str, seed: int) -> dict[str, object]:
-    """151674 without its white matter beside the three others, and 151674 cut in two."""
-    adata, options = load(data, "DLPFC 151673-6"), {"method": method, "random_state": seed}
-    chosen, white = adata.obs["section"] == "151674", adata.obs["annotation"] == "WM"
-    obs = found(adata[~(chosen & white)], 7, **options).obs
-    white_domain = obs.loc[obs["annotation"] == "WM", "domain"].mode()[0]
-    whole = adata[chosen].copy()
-    uncut = found(whole, 7, **options).obs["domain"]
-    axis = whole.obsm["spatial"][:, seed % 2]
-    whole.obs["section"] = np.where(axis > np.median(axis), "one", "other")
-    return {
-        "method": method,
-        "share taken for white matter": (
-            obs["domain"][obs["section"] == "151674"] == white_domain
-        ).mean(),
-        "stitched against uncut": ari(uncut, found(whole, 7, stitch=True, **options).obs["domain"]),
+def patients(data: Path, run: str, seed: int) -> dict:
+    """A domain counts as cancer if most of its annotated spots are."""
+    study = parcella.read([data / f"{name}.h5ad" for name in studies.PATIENTS])
+    domains = found(study, PATIENT_DOMAINS, integrate=RUNS[run], random_state=seed)
+    obs = study.obs.assign(domain=domains).dropna(subset=["annotation", "domain"])
+    cancer = obs["annotation"].astype(str).str.contains("cancer")
+    called = cancer.groupby(obs["domain"], observed=True).transform("mean") > 0.5
+    errors = (called.astype(float) - cancer).groupby(obs["section"], observed=True).mean()
+    scores = {
+        "Error in the share of cancer": errors.abs().mean(),
+        "ARI with the annotation": ari(obs["annotation"], obs["domain"]),
+        "ARI with the patient": ari(study.obs["section"], domains),
     }
+    return {"case": run} | scores
 
 
-def held_out(data: Path, index: int, seed: int) -> dict[str, object]:
-    """A MERFISH section labelled by a model of the other two, and in a joint run."""
-    adata = load(data, "MERFISH")
-    name = adata.obs["section"].cat.categories[index]
-    new, n_domains = adata.obs["section"] == name, adata.obs["annotation"].nunique()
-    model = parcella.Model.from_result(found(adata[~new], n_domains, random_state=seed))
-    runs = {"predicted": model.predict(adata[new], copy=True)}
-    runs["joint"] = found(adata, n_domains, random_state=seed)[new]
-    return {"section": name} | {
-        k: ari(a.obs["annotation"], a.obs["domain"]) for k, a in runs.items()
+def pieces(data: Path, name: str, seed: int) -> dict:
+    """How many spots of a piece get the label that they get as part of their whole section."""
+    known, new = studies.whole(data, MODELS[name][0]), studies.section(data, MODELS[name][1])
+    genes = known.var_names.intersection(new.var_names)
+    known, new = known[:, genes].copy(), new[:, genes].copy()
+    truth, n_domains = new.obs.pop("annotation"), known.obs.pop("annotation").nunique()
+    model = parcella.fit(known, n_domains, random_state=seed)
+    labels = model.predict(new, copy=True).obs["domain"].to_numpy()
+
+    def kept(piece: np.ndarray) -> float:
+        alone = model.predict(new[piece].copy(), copy=True).obs["domain"].to_numpy()
+        return np.mean(alone == labels[piece])
+
+    quarter = (new.obsm["spatial"] > np.median(new.obsm["spatial"], axis=0)) @ [1, 2]
+    scores = {
+        "ARI, whole section": ari(truth, labels),
+        "Kept in a quarter": np.mean([kept(quarter == each) for each in range(4)]),
+        "Kept in one region": np.mean([kept(truth == each) for each in truth.dropna().unique()]),
     }
+    return {"case": name} | scores
 
+
+def many(counts: list[int]) -> pd.DataFrame:
+    """The same cells as so many sections, and as one."""
+    found(studies.cores(2), 4)
+    rows = []
+    for count in counts:
+        study = studies.cores(count)
+        truth, row = study.obs["annotation"], {"Sections": count, "Cells": study.n_obs}
+        for name, key in {"": "section", ", as one section": ""}.items():
+            start = time.perf_counter()
+            labels = found(study, truth.nunique(), library_key=key)
+            row |= {f"Seconds{name}": time.perf_counter() - start, f"ARI{name}": ari(truth, labels)}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+PARTS = {
+    "pooled": (pooled, studies.STUDIES),
+    "lesion": (lesion, (15, 30, 60)),
+    "patients": (patients, RUNS),
+    "pieces": (pieces, MODELS),
+}
 
 if __name__ == "__main__":
-    options = trials.parser(__doc__).parse_args()
-    methods = [*METHODS, "adaptive uncorrected", "adaptive with Harmony"]
-    for work, cases, keys in [
-        (jointly, [(s, m) for s in REAL | SIMULATED for m in methods], ["study", "method"]),
-        (altered, [(method,) for method in METHODS], "method"),
-        (held_out, [(0,), (1,), (2,)], "section"),
-    ]:
-        jobs = [(options.data, *case, seed) for case in cases for seed in options.seeds]
+    parser = trials.parser(__doc__)
+    parser.add_argument("parts", nargs="*", default=[*PARTS, "many"])
+    parser.add_argument("--counts", nargs="+", type=int, default=[20, 200, 2000])
+    options = parser.parse_args()
+    for part in options.parts:
+        if part == "many":
+            results.record("joint_many", many(options.counts))
+            continue
+        work, cases = PARTS[part]
+        jobs = product([options.data], cases, options.seeds)
         rows = pd.DataFrame(trials.in_parallel(work, jobs, options.jobs))
-        trials.show(rows.groupby(keys, sort=False).mean())
+        results.record(f"joint_{part}", rows.groupby("case", sort=False).mean())

@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+import results
 from scipy import io, sparse
 
 GENES, CONTROLS, TILE = 200, 10, 10_000
@@ -208,10 +209,9 @@ def main() -> None:
             theirs, their_peak, their_total = min(runs[1::2])
             if total != their_total:
                 sys.exit(f"{layout}: the totals differ: {total} and {their_total}")
-            print(
-                f"{layout:10} parcella {ours:5.2f} s {our_peak:.1f} GB | peer {theirs:5.2f} s "
-                f"{their_peak:.1f} GB | {theirs / ours:4.1f} times as fast as {PEERS[layout]}"
-            )
+            row = {"Layout": layout, "Cells": options.cells, "Parcella, s": ours}
+            row |= {"Parcella, GB": our_peak, "Peer, s": theirs, "Peer, GB": their_peak}
+            results.record("reading", pd.DataFrame([row | {"Peer": PEERS[layout]}]), ["Layout"])
 
 
 if __name__ == "__main__":

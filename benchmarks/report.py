@@ -10,10 +10,13 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+import results
 import scanpy
 from anndata import AnnData, concat
 from playwright.sync_api import Page, sync_playwright
@@ -45,27 +48,28 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def responses(page: Page, path: Path) -> str:
+def responses(page: Page, path: Path) -> dict[str, float]:
     opening = seconds(lambda: (page.goto(path.as_uri()), page.wait_for_selector("body.ready")))
     page.evaluate("window.next = 0")
     actions = ("hover", "gene", "zoom-in", "zoom-out")
     times = {name: [page.evaluate(TIMED, name) for _ in range(5)] for name in actions}
-    parts = [f"{name} {np.median(t):.0f} (worst {max(t):.0f})" for name, t in times.items()]
-    genes = page.locator("[label=Genes] option").count()
-    return f"{genes} gene maps; opens in {opening:.1f} s; milliseconds: {', '.join(parts)}"
+    return {
+        "Genes with a map": page.locator("[label=Genes] option").count(),
+        "Opening, s": opening,
+        "Slowest response, ms": max(map(np.median, times.values())),
+    }
 
 
 def measure(name: str, adata: AnnData, page: Page, folder: Path) -> None:
     markers, path = parcella.markers(adata), folder / "report.html"
     writing = seconds(lambda: parcella.write_report(adata, path, markers=markers))
-    print(f"{name}: {path.stat().st_size / 1e6:.1f} MB, written in {writing:.2f} s")
-    print(f"  {responses(page, path)}")
-    ours = to_png(lambda: np.ravel(parcella.pl.domains(adata, image=False))[0])
-    line = f"  domain map to PNG: {ours:.2f} s"
+    row = {"Input": name, "File, MB": path.stat().st_size / 1e6, "Writing, s": writing}
+    row |= responses(page, path)
+    row["Domain map, s"] = to_png(lambda: np.ravel(parcella.pl.domains(adata, image=False))[0])
     if "section" not in adata.obs or adata.obs["section"].nunique() == 1:  # scanpy draws one
-        theirs = to_png(lambda: scanpy.pl.embedding(adata, "spatial", color="domain", show=False))
-        line += f", scanpy {theirs:.2f} s, ratio {theirs / ours:.1f}"
-    print(line)
+        draw = partial(scanpy.pl.embedding, adata, "spatial", color="domain", show=False)
+        row["scanpy's map, s"] = to_png(draw)
+    results.record("report", pd.DataFrame([row]), ["Input"])
 
 
 def to_png(draw: Callable[[], plt.Axes]) -> float:

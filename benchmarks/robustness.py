@@ -7,6 +7,7 @@ import logging
 
 import numpy as np
 import pandas as pd
+import results
 import trials
 from anndata import AnnData
 from sections import Section, annotated, ari
@@ -68,13 +69,11 @@ if __name__ == "__main__":
     options = trials.parser(__doc__).parse_args()
     jobs = [(s, seed) for s in annotated(options.data, options.sections) for seed in options.seeds]
     table = pd.DataFrame(trials.in_parallel(on_section, jobs, options.jobs))
-    table = table.groupby("tissue", sort=False).mean()
-    table.loc["mean of tissues"] = table.mean()
-    trials.show(table, "'other seed', 'reordered' and 'moved' are ARIs against the first run.")
+    results.record("stability", table.groupby("tissue", sort=False).mean())
     kinds = "thin_layer", "niche"
     jobs = [
         (k, *design, seed) for k in kinds for design in SMALL_STRUCTURES for seed in range(10, 20)
     ]
     scores = pd.DataFrame(trials.in_parallel(small_structure, jobs, options.jobs))
     groups = scores.groupby(["structure", "platform", "effect"])["F1"]
-    trials.show(groups.agg(["mean", "min"]), "F1 on ten simulated sections each")
+    results.record("small_structures", groups.agg(["mean", "min"]))

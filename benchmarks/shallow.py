@@ -8,6 +8,7 @@ has no annotation, so its own domains before the thinning stand in for one.
 
 import numpy as np
 import pandas as pd
+import results
 import trials
 from sections import Section, annotated, ari
 
@@ -46,7 +47,8 @@ if __name__ == "__main__":
     parser.add_argument("--methods", nargs="+", default=["adaptive"])
     options = parser.parse_args()
     sections = [s for s in annotated(options.data, options.sections) if s.use_rep is None]
+    sections = [s for s in sections if s.tissue != "spleen_cell_types"]  # labels, not counts
     sections.append(Section(options.data / "unlabelled" / "xenium_marrow.h5ad"))
     jobs = [(s, m, seed) for m in options.methods for s in sections for seed in options.seeds]
     table = pd.DataFrame(trials.in_parallel(thinned, jobs, options.jobs))
-    trials.show(table.groupby(["method", "tissue"], sort=False).mean().sort_index(axis=1))
+    results.record("shallow", table.groupby(["method", "tissue"], sort=False).mean())

@@ -4,6 +4,10 @@ benchmarks/install_peers                              once
 python benchmarks/speed.py                            DLPFC 151674, every program
 python benchmarks/speed.py --sections all --programs adaptive banksy nichepca
 python benchmarks/speed.py --input FOLDER --domains 8 the whole `parcella run` against BANKSY
+
+"Warm" is from counts in memory to labels, after a first run; "fresh" from the start of a new
+process. `command` is the whole of `parcella run`. GraphST runs 20 epochs, and its training time
+alone is scaled to its 600; it gets no ARI, as 20 epochs do not train it.
 """
 
 import argparse
@@ -19,6 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import results
 from programs.harness import BYTES_PER_RSS_UNIT
 from sections import DATA, TISSUES, annotated, ari
 
@@ -26,11 +31,7 @@ HERE = Path(__file__).resolve().parent
 PEER_PYTHON = HERE.parent / ".peers" / "python" / "bin" / "python"
 METHODS = ("adaptive", "hast", "gcast")
 PEERS = ("banksy", "nichepca", "graphst")
-LEGEND = """warm: from counts in memory to labels, after a first run.
-fresh: from the start of a new process to labels.
-PEER / this: how many times longer that peer takes."""
-GRAPHST_NOTE = """GraphST ran 20 epochs, and its training time alone is scaled to its 600.
-It has no ARI, as 20 epochs do not train it."""
+PROGRAMS = (*METHODS, "command", *PEERS)
 
 
 def launch(command: list[object], seconds: int = 0) -> tuple[float, int]:
@@ -82,7 +83,8 @@ def run_command(method: str, path: Path, n_domains: int, seed: int) -> dict:
         options = [Path(folder) / "out", "--domains", n_domains, "--method", method, "--seed", seed]
         started, peak = launch(command + options)
         seconds = time.time() - started
-    return {"program": f"parcella run --method {method}", "fresh s": seconds, "peak GB": peak / 1e9}
+    costs = {"warm s": np.nan, "fresh s": seconds, "peak GB": peak / 1e9}
+    return {"program": f"parcella run --method {method}"} | costs
 
 
 def on_sections(options: argparse.Namespace) -> pd.DataFrame:
@@ -92,12 +94,19 @@ def on_sections(options: argparse.Namespace) -> pd.DataFrame:
     for section in [s for s in annotated(options.data, names) if s.use_rep is None]:
         _, truth, n_domains = section.load()
         job = {"n_domains": n_domains, "cells": TISSUES[section.tissue] == "cells"}
-        for program in options.programs or METHODS + PEERS:
-            row = run(program, section.path, seed=options.seed, repeats=options.repeats, **job)
+        for program in options.programs or PROGRAMS:
+            if program == "command":
+                row = run_command("adaptive", section.path, n_domains, options.seed)
+                row["program"] = program
+            else:
+                row = run(program, section.path, seed=options.seed, repeats=options.repeats, **job)
             print(f"Timed {program} on {section.name}", file=sys.stderr)
             rows.append(row | {"tissue": section.tissue, "truth": truth})
     # A child's peak memory starts from its parent's, so scikit-learn is imported only now.
-    scores = [np.nan if r["program"] == "graphst" else ari(r["truth"], r["labels"]) for r in rows]
+    scores = [
+        np.nan if r["program"] in ("graphst", "command") else ari(r["truth"], r["labels"])
+        for r in rows
+    ]
     runs = pd.DataFrame(rows).assign(ARI=scores)
     by_program = runs.groupby("program", sort=False)
     table = by_program[["warm s", "fresh s"]].sum(min_count=1).join(by_program["peak GB"].max())
@@ -109,7 +118,7 @@ def on_input(options: argparse.Namespace) -> pd.DataFrame:
     rows = [
         run(program, options.input, cells=options.cells, repeats=0, **job)
         if program in PEERS
-        else run_command(program, options.input, **job)
+        else run_command(program.replace("command", "adaptive"), options.input, **job)
         for program in options.programs or ("adaptive", "banksy")
     ]
     return pd.DataFrame(rows).set_index("program")[["fresh s", "peak GB"]]
@@ -119,24 +128,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--programs", nargs="+", choices=METHODS + PEERS)
+    parser.add_argument("--programs", nargs="+", choices=PROGRAMS)
     parser.add_argument("--sections", nargs="+", default=["151674"], help="names, tissues or all")
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--input", type=Path, help="an .h5ad or a Space Ranger folder")
     parser.add_argument("--domains", type=int, default=7, help="with --input")
     parser.add_argument("--cells", action="store_true", help="with --input: cells, not spots")
-    parser.add_argument("--repeats", type=int, default=1, help="warm runs; the median counts")
+    parser.add_argument("--repeats", type=int, default=3, help="warm runs; the median counts")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if set(options.programs or PEERS) & set(PEERS) and not PEER_PYTHON.exists():
         parser.error("the peers are not installed: run benchmarks/install_peers")
 
-    table = on_input(options) if options.input else on_sections(options)
-    for column in table.columns.intersection(["warm s", "fresh s"]):
-        for peer in table.index.intersection(PEERS):
-            table[f"{peer} / this, {column[:-2]}"] = table.loc[peer, column] / table[column]
-    print(table.to_string(float_format="{:.2f}".format, na_rep="-"), end="\n\n")
-    print(LEGEND, GRAPHST_NOTE if "graphst" in table.index else "", sep="\n")
+    if options.input:
+        print(on_input(options).to_string(float_format="{:.2f}".format))
+    else:
+        table = on_sections(options).assign(sections=" ".join(options.sections))
+        results.record("speed", table, ["program", "sections"])
 
 
 if __name__ == "__main__":

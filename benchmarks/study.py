@@ -10,6 +10,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
+import results
 from sections import DATA, annotated
 
 import parcella
@@ -31,8 +32,7 @@ def errors(options: argparse.Namespace) -> None:
         for column in "padj", "padj_in_domain":
             rates = _rates(cohort, table, column)
             rows.append((spread, "two-fold" if changed else "none", column, *rates))
-    results = pd.DataFrame(rows, columns=["donor sd", "effect", "column", "FDR", "power"])
-    print(results.groupby(list(results)[:3]).agg(["mean", "sem"]).round(3).to_string())
+    _record("study_errors", rows, ["Donors' spread", "Effect", "Column"])
 
 
 def designs(options: argparse.Namespace) -> None:
@@ -56,8 +56,15 @@ def designs(options: argparse.Namespace) -> None:
             cohort.X = np.rint(cohort.X.toarray() * factors[batch])
         table = parcella.compare(cohort, key="annotation", **DESIGN, **settings)
         rows.append((name, "two-fold" if changed else "none", *_rates(cohort, table, "padj")))
-    results = pd.DataFrame(rows, columns=["design", "effect", "FDR", "power"])
-    print(results.groupby(["design", "effect"]).agg(["mean", "sem"]).round(3).to_string())
+    _record("study_designs", rows, ["Design", "Effect"])
+
+
+def _record(name: str, rows: list[tuple], cases: list[str]) -> None:
+    table = pd.DataFrame(rows, columns=[*cases, "False discoveries", "Power"])
+    groups = table.groupby(cases, sort=False)
+    means = groups.mean()
+    means.insert(1, "Standard error", groups["False discoveries"].sem())
+    results.record(name, means)
 
 
 def _cohort(
@@ -84,6 +91,7 @@ def _rates(cohort: anndata.AnnData, table: pd.DataFrame, column: str) -> tuple[f
 
 def depth(options: argparse.Namespace) -> None:
     """Spearman's correlation of the annotated layer with the distance from white matter."""
+    rows = []
     for path in sorted((options.data / "dlpfc").glob("*.h5ad")):
         adata = anndata.read_h5ad(path)
         truth = adata.obs.pop("annotation")
@@ -94,14 +102,16 @@ def depth(options: argparse.Namespace) -> None:
         found = biology.boundary_distance(adata, myelin.idxmax())
         given = biology.boundary_distance(adata, "WM", key="annotation")
         scores = [distance.corr(layer, "spearman") for distance in (given, found)]
-        print(path.stem, "annotated white matter {:.3f}, found {:.3f}".format(*scores))
+        rows.append((path.stem, *scores))
+    columns = ["Section", "From the annotated white matter", "From the domain found"]
+    results.record("study_depth", pd.DataFrame(rows, columns=columns))
 
 
 def flags(options: argparse.Namespace) -> None:
     """Annotated domains are real, so none should be flagged; a thinned patch should be."""
-    rng = np.random.default_rng(0)
+    rng, rows = np.random.default_rng(0), []
     for section in annotated(options.data):
-        if section.use_rep:
+        if section.use_rep or section.tissue == "spleen_cell_types":  # these hold no counts
             continue
         adata, truth, n_domains = section.load()
         adata.obs["domain"] = truth
@@ -113,7 +123,10 @@ def flags(options: argparse.Namespace) -> None:
         counts[patch] = rng.binomial(counts[patch], 0.2)
         adata.X, adata.obs["domain"] = counts, truth.astype(object).mask(patch, "patch")
         caught = biology.domain_quality(adata).set_index("domain")["low_quality"]["patch"]
-        print(f"{section.name}: of {n_domains} domains flagged {wrongly}; patch flagged {caught}")
+        rows.append((section.tissue, n_domains, len(wrongly), 1, int(caught)))
+    columns = ["tissue", "Annotated domains", "Flagged", "Thinned patches", "Patches flagged"]
+    table = pd.DataFrame(rows, columns=columns)
+    results.record("study_flags", table.groupby("tissue", sort=False).sum())
 
 
 if __name__ == "__main__":

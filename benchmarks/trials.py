@@ -55,16 +55,5 @@ def compare(variants: Mapping[str, dict[str, Any]], options: argparse.Namespace)
     return pd.DataFrame(in_parallel(trial, jobs, options.jobs))
 
 
-def by_tissue(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each tissue's mean, and the mean of those: over all tissues, the suite score."""
-    table = runs.pivot_table("ari", "tissue", "variant", sort=False)
-    table.loc["mean of tissues"] = table.mean()
-    return table
-
-
 def named_seeds(seeds: Iterable[int]) -> str:
     return ", ".join(map(str, sorted(set(seeds))))
-
-
-def show(table: pd.DataFrame | pd.Series, title: str = "") -> None:
-    print(title, table.to_string(float_format="{:.3f}".format), sep="\n", flush=True)

@@ -3,11 +3,13 @@
 python benchmarks/views.py --cache FOLDER     the encoders' features are kept there
 """
 
+import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import results
 import trials
 from anndata import AnnData
 from PIL import Image
@@ -76,15 +78,15 @@ def on_simulated(seed: int) -> list[dict]:
     return rows
 
 
-if __name__ == "__main__":
-    parser = trials.parser(__doc__, SECTIONS)
-    parser.add_argument("--cache", type=Path)
-    options = parser.parse_args()
-    cache, sections = (
-        options.cache or Path(tempfile.mkdtemp()),
-        annotated(options.data, options.sections),
-    )
-    views = [*ENCODERS, *USELESS]
+def simulated(options: argparse.Namespace) -> None:
+    found = trials.in_parallel(on_simulated, [(seed,) for seed in options.seeds], options.jobs)
+    runs = pd.DataFrame([row for rows in found for row in rows])
+    results.record("image_simulated", runs.pivot_table("ari", "method", "view", sort=False))
+
+
+def real(options: argparse.Namespace) -> None:
+    cache = options.cache or Path(tempfile.mkdtemp())
+    sections, views = annotated(options.data, options.sections), [*ENCODERS, *USELESS]
     for section in sections:
         for view in views:
             if not (cache / f"{section.path.stem}_{view}.npy").exists():
@@ -92,7 +94,14 @@ if __name__ == "__main__":
     cases = [(s, m, v) for s in sections for m in METHODS for v in ["none", *views]]
     jobs = [(*case, seed, cache) for case in cases for seed in options.seeds]
     runs = pd.DataFrame(trials.in_parallel(on_real, jobs, options.jobs))
-    trials.show(runs.pivot_table("ari", ["tissue", "method"], "view", sort=False))
-    simulated = trials.in_parallel(on_simulated, [(seed,) for seed in options.seeds], options.jobs)
-    runs = pd.DataFrame([row for rows in simulated for row in rows])
-    trials.show(runs.pivot_table("ari", "method", "view", sort=False), "Simulated")
+    results.record("image", runs.pivot_table("ari", ["tissue", "method"], "view", sort=False))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (real, simulated)}
+    parser = trials.parser(__doc__, SECTIONS)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--cache", type=Path)
+    arguments = parser.parse_args()
+    for chosen in arguments.parts:
+        parts[chosen](arguments)

@@ -8,7 +8,7 @@ from harness import Job, bisect, measure
 
 
 def find(adata: AnnData, job: Job) -> np.ndarray:
-    nichepca.wf.nichepca(adata, knn=6)
+    nichepca.wf.nichepca(adata, knn=6, n_comps=min(30, adata.n_vars - 1))  # 30 is its default
     sc.pp.neighbors(adata, use_rep="X_npca", random_state=job.seed)
 
     def partition(resolution: float) -> np.ndarray:
