@@ -18,7 +18,7 @@ from parcella.core.workers import connected
 from parcella.graphs.neighbours import rows_by_group
 from parcella.integration.joint_space import joint_tissue
 from parcella.integration.serial.likeness import LEAST_AGREEMENT
-from parcella.integration.serial.section_patches import Patches, pitch_of
+from parcella.integration.serial.section_patches import SectionPatches, pitch_of
 from parcella.integration.serial.series import Rules, lay_series
 from parcella.integration.serial.verdicts import on_series, series_table
 from parcella.methods import Adaptive
@@ -132,11 +132,11 @@ def align(
     return intake.adata if copy else None
 
 
-def _patches(intake: Intake, scales: dict[str, float]) -> dict[str, Patches]:
+def _patches(intake: Intake, scales: dict[str, float]) -> dict[str, SectionPatches]:
     """Of each section that has usable spots."""
     study = intake.study
     with step("Preparing features"):
         frames = joint_tissue(study, Adaptive(), integrate=True).frames
     names = intake.sections.categories[np.unique(study.sections)]
     own = frames.holding([scales.get(name, 1.0) for name in names])
-    return dict(zip(names, frames.map(Patches.of, own).gather(), strict=True))
+    return dict(zip(names, frames.map(SectionPatches.of, own).gather(), strict=True))

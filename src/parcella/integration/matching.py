@@ -14,11 +14,11 @@ from parcella.core.arrays import Floats, sample_rows
 from parcella.core.kmeans import closeness, kmeans
 from parcella.core.mixture import posteriors
 
-CLUSTERS = 16
+CLUSTERS = 8
 SEEDED_SPOTS = 4000
 # The clusters' variance in each round, as a share of the tissue's. Were they tight from the start,
 # every batch would get clusters of its own, and there would be nothing to compare.
-SOFTNESS = np.geomspace(0.25, 0.05, 12)
+SOFTNESS = np.geomspace(0.6, 0.05, 16)
 ROUNDS = 10
 # Smoothed spots are far from independent: against its prior, a batch counts as this many.
 INDEPENDENT_SPOTS = 16

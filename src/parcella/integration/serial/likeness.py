@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parcella.integration.serial.section_patches import Patches
+from parcella.integration.serial.section_patches import SectionPatches
 
 #: Between the real series and the pairs of different donors in benchmarks/alignment.py.
 LEAST_AGREEMENT = 0.6
@@ -25,7 +25,7 @@ class Likeness:
     overlap: float = 0.0
 
     @classmethod
-    def of(cls, one: Patches, other: Patches) -> "Likeness":
+    def of(cls, one: SectionPatches, other: SectionPatches) -> "Likeness":
         pitch = max(one.pitch, other.pitch)
         one, other = one.pooled(pitch), other.pooled(pitch)
         first, second = one[one.under(other)], other[other.under(one)]

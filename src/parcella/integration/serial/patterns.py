@@ -7,14 +7,14 @@ from scipy import ndimage, sparse
 
 from parcella.core.arrays import Floats, Ints
 from parcella.features.reduction import l2_normalise
-from parcella.integration.serial.section_patches import Patches
+from parcella.integration.serial.section_patches import SectionPatches
 
 MOST_PIXELS = 400
 #: In pitches: enough to hide the gaps between cells.
 BLUR = 0.6
 
 
-def contrasted(one: Patches, other: Patches) -> tuple[Patches, Patches]:
+def contrasted(one: SectionPatches, other: SectionPatches) -> tuple[SectionPatches, SectionPatches]:
     """Values whose product is 1 for the same kind of tissue, and 0 on average by chance."""
     both = np.concatenate([one.values, other.values])
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(both.T)))
@@ -44,7 +44,7 @@ class Pattern:
     pixel: float
 
     @classmethod
-    def of(cls, patches: Patches, blur: float = 0.0) -> "Pattern":
+    def of(cls, patches: SectionPatches, blur: float = 0.0) -> "Pattern":
         """`blur` is in the units of the coordinates."""
         pixel = max(blur, BLUR * patches.pitch, 2 * patches.radius / MOST_PIXELS)
         low, high = patches.points.min(axis=0) - 5 * pixel, patches.points.max(axis=0) + 5 * pixel

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from parcella.core.arrays import Floats
 from parcella.integration.serial.patterns import Pattern, painted
 from parcella.integration.serial.poses import Pose
-from parcella.integration.serial.section_patches import Patches
+from parcella.integration.serial.section_patches import SectionPatches
 
 ANGLES = 60
 #: Across the larger section. At its rim, one angle is then about two pixels from the next.
@@ -21,7 +21,7 @@ CANDIDATES = 6
 TOLL = 0.8
 
 
-def best_pose(fixed: Patches, moving: Patches, mirrorings: Sequence[bool]) -> Pose:
+def best_pose(fixed: SectionPatches, moving: SectionPatches, mirrorings: Sequence[bool]) -> Pose:
     """Every turn and shift is tried coarsely, and the best few are polished."""
     coarse = Pattern.of(fixed, 2 * max(fixed.radius, moving.radius) / SEARCH_PIXELS)
     fine, peaks = Pattern.of(fixed), _peaks(coarse, moving.pooled(coarse.pixel), mirrorings)
@@ -32,7 +32,7 @@ def best_pose(fixed: Patches, moving: Patches, mirrorings: Sequence[bool]) -> Po
     return pose
 
 
-def _peaks(pattern: Pattern, moving: Patches, mirrorings: Sequence[bool]) -> list[Pose]:
+def _peaks(pattern: Pattern, moving: SectionPatches, mirrorings: Sequence[bool]) -> list[Pose]:
     """For one turn, a Fourier transform gives the match at all shifts at once."""
     reach = moving.radius / pattern.pixel
     shape = tuple(fft.next_fast_len(n + int(2 * reach) + 2, True) for n in pattern.cover.shape)
@@ -54,7 +54,9 @@ def _peaks(pattern: Pattern, moving: Patches, mirrorings: Sequence[bool]) -> lis
     return [pose for _, pose in sorted(found, key=itemgetter(0), reverse=True)[:CANDIDATES]]
 
 
-def _polished(pattern: Pattern, moving: Patches, start: Pose, toll: float) -> tuple[float, Pose]:
+def _polished(
+    pattern: Pattern, moving: SectionPatches, start: Pose, toll: float
+) -> tuple[float, Pose]:
     """The total match of the nearest pose that no small move improves, and that pose."""
     target, per_radian = start(moving.centre), moving.radius / 2 / pattern.pixel
 

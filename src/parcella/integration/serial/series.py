@@ -11,7 +11,7 @@ from parcella.core.progress import track
 from parcella.integration.serial.likeness import Likeness
 from parcella.integration.serial.patterns import contrasted
 from parcella.integration.serial.poses import Pose
-from parcella.integration.serial.section_patches import Patches
+from parcella.integration.serial.section_patches import SectionPatches
 from parcella.integration.serial.tears import Laying, best_laying, pieces_of
 from parcella.integration.serial.warps import best_warp
 
@@ -47,7 +47,7 @@ class Laid:
         return self.afterwards(self.laying(points))
 
 
-def lay_series(sections: Sequence[Patches], rules: Rules) -> list[Laid]:
+def lay_series(sections: Sequence[SectionPatches], rules: Rules) -> list[Laid]:
     """The first section stays where it is. One that fits nothing begins a new stack."""
     series = [Laid(Laying.whole(Pose()), stack=0)]
     for index in track(range(1, len(sections)), "Aligning"):
@@ -70,7 +70,11 @@ def lay_series(sections: Sequence[Patches], rules: Rules) -> list[Laid]:
 
 
 def _onto(
-    previous: int, series: list[Laid], sections: Sequence[Patches], moving: Patches, rules: Rules
+    previous: int,
+    series: list[Laid],
+    sections: Sequence[SectionPatches],
+    moving: SectionPatches,
+    rules: Rules,
 ) -> Laid:
     below = series[previous]
     fixed, moving = contrasted(sections[previous].at(below(sections[previous].points)), moving)
@@ -85,7 +89,11 @@ def _onto(
 
 
 def _mended(
-    laid: Laid, series: list[Laid], sections: Sequence[Patches], moving: Patches, rules: Rules
+    laid: Laid,
+    series: list[Laid],
+    sections: Sequence[SectionPatches],
+    moving: SectionPatches,
+    rules: Rules,
 ) -> Laid | None:
     """A stack's first section, if it is torn, with its pieces put together on the second."""
     first, torn = series[laid.previous or 0], sections[laid.previous or 0]

@@ -14,7 +14,7 @@ from parcella.core.tissue import Frame, Join, Tissue
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import nearest_across, rows_by_group
 from parcella.integration.serial.likeness import Likeness
-from parcella.integration.serial.section_patches import Patches, pitch_of, room_of
+from parcella.integration.serial.section_patches import SectionPatches, pitch_of, room_of
 
 #: In each of the two sections next to its own, as a ball in a pile has.
 NEIGHBOURS_ACROSS = 3
@@ -43,7 +43,7 @@ class _Face:
 
     rows: Ints
     points: Floats
-    patches: Patches
+    patches: SectionPatches
     pitch: float
 
     @classmethod
@@ -52,7 +52,9 @@ class _Face:
         depths = z.max() - z if top else z - z.min()
         rows = np.flatnonzero(depths <= room_of(level.points))
         points, features = level.points[rows, :2], level.features[rows]
-        return cls(rows, points, Patches.from_spots(points, features, features), pitch_of(points))
+        return cls(
+            rows, points, SectionPatches.from_spots(points, features, features), pitch_of(points)
+        )
 
 
 def _joined(levels: Sequence[Frame]) -> tuple[Frame, list[Likeness]]:

@@ -13,7 +13,7 @@ from parcella.integration.serial.likeness import FEWEST_PATCHES, LEAST_AGREEMENT
 from parcella.integration.serial.patterns import Pattern
 from parcella.integration.serial.pose_search import best_pose
 from parcella.integration.serial.poses import Pose
-from parcella.integration.serial.section_patches import Patches
+from parcella.integration.serial.section_patches import SectionPatches
 
 #: In pitches: a wider gap parts two pieces.
 GAP = 2.5
@@ -48,7 +48,7 @@ class Laying:
         return laid
 
 
-def pieces_of(patches: Patches) -> list[Ints]:
+def pieces_of(patches: SectionPatches) -> list[Ints]:
     """The rows of each piece that is large enough to be placed, the largest first."""
     starts, ends = patches.tree.query_pairs(GAP * patches.pitch, output_type="ndarray").T
     graph = sparse.coo_array((np.ones(len(starts)), (starts, ends)), (len(patches),) * 2)
@@ -58,7 +58,9 @@ def pieces_of(patches: Patches) -> list[Ints]:
     return [np.flatnonzero(codes == code) for code in np.argsort(-sizes, kind="stable")[:count]]
 
 
-def best_laying(fixed: Patches, moving: Patches, mirrorings: Sequence[bool]) -> Laying:
+def best_laying(
+    fixed: SectionPatches, moving: SectionPatches, mirrorings: Sequence[bool]
+) -> Laying:
     """Each piece in turn may take a better place on the tissue that the larger ones leave free."""
     together, pieces = best_pose(fixed, moving, mirrorings), pieces_of(moving)
     if len(pieces) < 2:
@@ -75,7 +77,9 @@ def best_laying(fixed: Patches, moving: Patches, mirrorings: Sequence[bool]) -> 
     return Laying(poses, moving.points[np.concatenate(pieces)], codes)
 
 
-def _better(free: Patches, piece: Patches, usual: Pose, mirrorings: Sequence[bool]) -> Pose:
+def _better(
+    free: SectionPatches, piece: SectionPatches, usual: Pose, mirrorings: Sequence[bool]
+) -> Pose:
     if len(free) < FEWEST_PATCHES:
         return usual
     own, pattern = best_pose(free, piece, mirrorings), Pattern.of(free)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from parcella.core.arrays import Floats
 from parcella.integration.serial.patterns import Pattern
-from parcella.integration.serial.section_patches import Patches
+from parcella.integration.serial.section_patches import SectionPatches
 
 #: Along each side of the section. The bumps are as wide as they are apart.
 BUMPS = 7
@@ -33,7 +33,7 @@ class Warp:
         return np.exp(-np.square(places[..., None] - np.arange(BUMPS)) / 2) / np.sqrt(2 * np.pi)
 
 
-def best_warp(fixed: Patches, moving: Patches) -> Warp:
+def best_warp(fixed: SectionPatches, moving: SectionPatches) -> Warp:
     """For a section that already lies on the other. It gains nothing by overlapping more."""
     pattern = Pattern.of(fixed)
     flat = Warp(moving.centre, moving.radius, np.zeros((BUMPS, BUMPS, 2)))
