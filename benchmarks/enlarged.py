@@ -62,8 +62,9 @@ def simulated(_: Path, n: int) -> Iterator[AnnData]:
 
 
 def sections(data: Path, n: int) -> Iterator[AnnData]:
-    """The four DLPFC sections of one donor, repeated to n sections."""
-    yield parcella.read({str(i): data / "dlpfc" / f"{151673 + i % 4}.h5ad" for i in range(n)})
+    """The four DLPFC sections of one donor, on the genes that they share, repeated to n."""
+    four = [anndata.read_h5ad(data / "dlpfc" / f"{151673 + i}.h5ad") for i in range(4)]
+    yield anndata.concat([four[i % 4] for i in range(n)], label="section", index_unique="-")
 
 
 KINDS = {make.__name__: make for make in (cells, bins, simulated, sections)}
