@@ -180,8 +180,8 @@ def visium(path: Path) -> AnnData:
     """The section has no study and no annotation, so its spots are dealt out to made-up ones."""
     adata = parcella.read([path])
     turn = np.arange(adata.n_obs) % N_SECTIONS
-    for column in ("donor", "cell_type", "annotation"):
-        adata.obs[column] = pd.Categorical(turn.astype(str))
+    adata.obs["donor"] = adata.obs["annotation"] = pd.Categorical(turn.astype(str))
+    adata.obs["cell_type"] = pd.Categorical(np.random.default_rng(0).permutation(turn).astype(str))
     adata.obs["condition"] = pd.Categorical.from_codes(turn % 2, ["control", "treated"])
     return adata
 

@@ -1,6 +1,6 @@
 """Several sections at once: accuracy, what some sections lack, a saved model, and many sections.
 
-python benchmarks/joint.py pooled lesion patients pieces
+python benchmarks/joint.py pooled methods lesion patients pieces
 python benchmarks/joint.py many                             seconds against the number of sections
 """
 
@@ -46,6 +46,25 @@ def pooled(data: Path, name: str, seed: int) -> dict:
         for run, integrate in RUNS.items()
     }
     return {"case": name} | scores
+
+
+def methods(data: Path, method: str, seed: int) -> dict:
+    """One donor's sections together and one by one, and how well the embedding mixes them."""
+    study, options = studies.whole(data, studies.DONOR), {"method": method, "random_state": seed}
+    n_domains, sections = study.obs["annotation"].nunique(), study.obs["section"]
+    parts = [study[sections == name] for name in sections.cat.categories]
+    alone = [ari(part.obs["annotation"], found(part, n_domains, **options)) for part in parts]
+    truth = study.obs.pop("annotation")
+    parcella.find_domains(study, n_domains, **options)
+    study.obs["annotation"] = truth
+    scores = parcella.evaluate(study, truth="annotation")
+    return {
+        "case": method,
+        "ARI of a section, together": scores["ari"].drop("all").mean(),
+        "One by one": np.mean(alone),
+        "Mixing (iLISI)": scores.loc["all", "ilisi"],
+        "Purity (cLISI)": scores.loc["all", "clisi"],
+    }
 
 
 def lesion(data: Path, percent: int, seed: int) -> dict:
@@ -113,6 +132,7 @@ def many(counts: list[int]) -> pd.DataFrame:
 
 PARTS = {
     "pooled": (pooled, studies.STUDIES),
+    "methods": (methods, ("adaptive", "hast", "gcast")),
     "lesion": (lesion, (15, 30, 60)),
     "patients": (patients, RUNS),
     "pieces": (pieces, MODELS),

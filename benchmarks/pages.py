@@ -28,6 +28,9 @@ def markdown(table: pd.DataFrame, decimals: int | None = None) -> str:
     """A Markdown table, with the index as its first columns if that has a name."""
     table = table.reset_index(drop=table.index.names == [None])
     table = table.drop(columns="command", errors="ignore")
+    for name, column in table.select_dtypes(float).items():
+        if (column.dropna() % 1 == 0).all() and column.max() > 1:
+            table[name] = column.astype("Int64")
 
     def cell(value: object) -> str:
         if pd.isna(value):
