@@ -95,9 +95,10 @@ def test_the_command_writes_a_curated_model_and_applies_it(tmp_path, monkeypatch
     assert "saved model" in (tmp_path / "b/report.html").read_text()
 
 
-def test_a_model_and_a_result_stored_in_format_1_still_open(tmp_path):
+@pytest.mark.parametrize("stored", ["format1", "format2"])
+def test_a_model_and_a_result_of_every_format_still_open(tmp_path, stored):
     """These files stand for what users have saved. Never make them anew."""
-    folder = Path(__file__).parent / "format1"
+    folder = Path(__file__).parent / stored
     result = parcella.read(folder / "result.h5ad")
     for model in parcella.load(folder / "model.parcella"), parcella.Model.from_result(result):
         assert model.domains == ["Cortex", "2", "3"]

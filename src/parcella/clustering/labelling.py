@@ -10,7 +10,7 @@ import pandas as pd
 from parcella.clustering.confidence import confidence
 from parcella.clustering.consensus import consensus
 from parcella.clustering.ensemble import Ensemble, Scales
-from parcella.clustering.niches import lacks_niche, with_niche
+from parcella.clustering.niches import is_domain, missed_niche, with_niche
 from parcella.clustering.number import cost, weigh_numbers
 from parcella.clustering.partitioners import partition
 from parcella.clustering.refinement import refine_borders
@@ -80,7 +80,7 @@ class _Clustering:
         return self._ensembles[k]
 
     def best_number(self) -> tuple[int, pd.DataFrame]:
-        """The best score's, or one more where a niche that smoothing hides is worth a domain."""
+        """The best score's, or one more if that goes to a niche which smoothing had hidden."""
         frames = self._frames
         features = features_of(frames).take(self._rows)
         evidence, self._ensembles = weigh_numbers(
@@ -88,7 +88,8 @@ class _Clustering:
         )
         k = int(evidence["n_domains"][evidence["score"].idxmax()])
         if self._method.refinement == "evidence" and k < frames.n_spots:
-            k += lacks_niche(self.domains(k), frames, cost(k + 1) - cost(k))
+            niche = missed_niche(self.domains(k), frames, cost(k + 1) - cost(k))
+            k += niche is not None and is_domain(niche, self.domains(k + 1))
         return k, evidence
 
     @step("Clustering")

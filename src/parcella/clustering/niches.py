@@ -5,7 +5,7 @@ import numpy as np
 from parcella.clustering.number import FEWEST_SPOTS
 from parcella.clustering.refinement import NEIGHBOURS_WEIGHT, ROUNDS, domain_means, refine_borders
 from parcella.clustering.vote import keeping_domains
-from parcella.core.arrays import CODE, Floats, Ints
+from parcella.core.arrays import CODE, Floats, Ints, Mask
 from parcella.core.shards import Shards
 from parcella.core.tissue import Frame, features_of
 from parcella.features.reduction import row_lengths
@@ -39,14 +39,19 @@ def with_niche(labels: Ints, frames: Shards[Frame]) -> Ints:
     return exchanged if gain > NICHE_GAIN * max(loss, total_variance(features)) else labels
 
 
-def lacks_niche(labels: Ints, frames: Shards[Frame], price: float) -> bool:
-    """Whether a niche would add more than the share `price` to what the domains explain."""
-    features = features_of(frames)
-    before, after = (
-        _explained(*domain_means(features, each))
-        for each in (labels, _with_candidate(labels, frames))
-    )
-    return after - before > price * (before + FAINT * total_variance(features) * len(labels))
+def missed_niche(labels: Ints, frames: Shards[Frame], price: float) -> Mask | None:
+    """The spots of a niche that would add more than the share `price` to what is explained."""
+    features, added = features_of(frames), _with_candidate(labels, frames)
+    before, after = (_explained(*domain_means(features, each)) for each in (labels, added))
+    pays = after - before > price * (before + FAINT * total_variance(features) * len(labels))
+    return added > labels.max() if pays else None
+
+
+def is_domain(niche: Mask, labels: Ints) -> bool:
+    """Whether the niche and one of the domains are mostly the same spots."""
+    sizes = np.bincount(labels)
+    shared = np.bincount(labels[niche], minlength=len(sizes))
+    return bool((2 * shared > sizes + niche.sum() - shared).any())
 
 
 def _with_candidate(labels: Ints, frames: Shards[Frame]) -> Ints:

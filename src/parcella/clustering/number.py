@@ -22,8 +22,8 @@ FEWEST_SPOTS = 10
 JUDGED_SPOTS = 5000
 # More weight on the mixtures' agreement gives two or three broad domains, and less cuts gradients.
 STABILITY_WEIGHT = 1 / 3
-# What k domains must earn is COST × ln(k + COST_OFFSET). The offset makes the first few cheap.
-COST, COST_OFFSET = 0.31, 5
+# What k domains must earn, in units of ln(k + 1). More gives fewer domains.
+COST = 0.2
 
 
 def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> list[int]:
@@ -42,7 +42,7 @@ def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> li
 
 def cost(k: int) -> float:
     """The share of the spatial pattern that k domains must explain to be worth having."""
-    return COST * float(np.log(k + COST_OFFSET))
+    return COST * float(np.log1p(k))
 
 
 def weigh_numbers(
