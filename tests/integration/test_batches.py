@@ -162,3 +162,15 @@ def test_real_patients_keep_their_shares_of_cancer(shared_data):
     assert errors.abs().mean() <= 0.15
     assert adjusted_rand_score(obs["section"], obs["domain"]) < 0.5
     assert obs["domain_scale"].nunique() == 1
+
+
+@pytest.mark.parametrize(("lacked", "filled"), [(150, True), (30, False)])
+def test_zeros_that_a_join_filled_in_shape_no_domain(ari, lacked, filled):
+    adata = cohort([Section(400)] * 2, n_genes=600, batch_effect=0)
+    counts = adata.X.toarray()
+    counts[:400, :lacked], counts[400:, -lacked:] = 0, 0
+    adata.X = counts
+    parcella.find_domains(adata, 4)
+    assert ("not measured there" in str(adata.uns["domain"]["inferred"])) == filled
+    assert adata.varm["domain_loadings"][:lacked].any() != filled
+    assert ari(adata) > 0.9

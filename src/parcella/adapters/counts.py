@@ -6,6 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.filled_zeros import JUDGED_SPOTS, filled_with_zeros
 from parcella.adapters.measured import stored_panels
 from parcella.adapters.schema import Source
 from parcella.adapters.variables import is_gene, symbols
@@ -77,6 +78,21 @@ def of_usable_genes(
     if isinstance(values, Matrix):
         return only_columns(values, usable | ~genes), sentences
     return values if usable.all() else values[:, usable], sentences
+
+
+def without_filled_zeros(
+    values: Matrix | Floats, sections: list[Ints]
+) -> tuple[Matrix | Floats, list[str]]:
+    """Such genes would set each section apart, so they are no features."""
+    if not isinstance(values, Matrix) or not (filled := filled_with_zeros(values, sections)).any():
+        return values, []
+    kept = only_columns(values, ~filled)
+    if any(kept[rows[:JUDGED_SPOTS]].read().nnz == 0 for rows in sections):
+        return values, []  # the sections share nothing else
+    return kept, [
+        f"{filled.sum():,} genes have no counts in sections that lack too many common genes for "
+        "chance. They were taken for not measured there, and shape no domain."
+    ]
 
 
 def _one_hot(adata: AnnData, key: str) -> Floats:

@@ -13,7 +13,7 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.aligned import as_aligned, levels_of
 from parcella.adapters.batches import batches_of
-from parcella.adapters.counts import measured_values, of_usable_genes
+from parcella.adapters.counts import measured_values, of_usable_genes, without_filled_zeros
 from parcella.adapters.images import Encoded
 from parcella.adapters.overlaid import Placement, place
 from parcella.adapters.schema import READ_INFERRED, Source
@@ -104,6 +104,9 @@ def take_in(
     values, on_values = measured_values(adata, source)
     rows, left_out = in_usable_sections(rows, sections, values, points, source.stitch)
     values, on_genes = of_usable_genes(adata, values, source, rows if shared_genes else None)
+    if shared_genes:
+        values, on_zeros = without_filled_zeros(values, framed(rows, sections, stitch=False))
+        on_genes += on_zeros
     levels = levels_of(adata, source, rows, sections, points)
     frames = levels.rows if levels else framed(rows, sections, source.stitch)
     study = _study(values, points, sections, batches, frames, cluster)

@@ -23,7 +23,7 @@ JUDGED_SPOTS = 5000
 # More weight on the mixtures' agreement gives two or three broad domains, and less cuts gradients.
 STABILITY_WEIGHT = 1 / 3
 # What k domains must earn, in units of ln(k + 1). More gives fewer domains.
-COST = 0.2
+COST = 0.19
 
 
 def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> list[int]:
