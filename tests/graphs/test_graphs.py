@@ -102,3 +102,12 @@ def test_batches_hold_every_spot_once_in_compact_pieces():
     assert max(map(len, parts)) < 400
     graph = tissue_graph(GRID)
     assert sum(graph[rows][:, rows].nnz for rows in parts) > 0.8 * graph.nnz
+
+
+@pytest.mark.parametrize("height", [1, 3**0.5 / 2])
+def test_the_graph_of_a_ragged_grid_is_the_same_however_it_is_turned(height):
+    rng = np.random.default_rng(0)
+    row, column = np.nonzero(rng.random((25, 25)) < 0.7)
+    points = np.column_stack([column + (height < 1) * row / 2, row * height])
+    turned = points @ np.linalg.qr(rng.normal(size=(2, 2))).Q * 3.7 + 11.3
+    assert (tissue_graph(points) != tissue_graph(turned)).nnz == 0

@@ -9,9 +9,9 @@ from parcella.core.threads import thread_count
 from parcella.graphs.operators import undirected
 
 NEIGHBOURS = 6
-SEARCHED = 8
+SEARCHED = 9
 QUERIED_SPOTS = 100_000
-TIE = 1.02
+TIE, EXACT_TIE = 1.02, 0.9999
 LEAST_APART = 0.9
 #: In pitches: a spot that is further from all of another section's lies beyond its edge.
 BEYOND = 2
@@ -75,7 +75,15 @@ def tissue_graph(points: Floats) -> Sparse:
     found = np.diff(graph.indptr)
     last = graph.indptr[:-1] + np.minimum(found, NEIGHBOURS) - 1
     reach = np.repeat(graph.data[last[found > 0]], found[found > 0])
-    graph.data = (graph.data <= reach * TIE).astype(np.float32)
+    # Spots as far as the last one found may have equals that were not found. Taking some would
+    # make the graph depend on the orientation, so they are taken only if there are no nearer ones.
+    nearest_of, farthest = (
+        np.repeat(graph.data[ends[found > 0]], found[found > 0])
+        for ends in (graph.indptr[:-1], graph.indptr[1:] - 1)
+    )
+    limit = farthest * EXACT_TIE
+    sure = (graph.data < limit) | (nearest_of >= limit) | (len(points) <= SEARCHED + 1)
+    graph.data = ((graph.data <= reach * TIE) & sure).astype(np.float32)
     graph.eliminate_zeros()
     return undirected(graph)
 
