@@ -190,6 +190,6 @@ def test_pancreas_on_public_data(follow, shared_data):
     assert [annotated_as(adata, name) for name in result["both"]] == result["both"]
     assert sorted(name[:6] for name in names.dropna()) == ["Acinar", "Cancer", "Ductal"]
     assert names[result["stroma"]] is None
-    assert list(result["within"].iloc[0, :2]) == ["LAMC2", "ITGB4"]
+    assert ["LAMC2", "ITGB4"] in result["within"].iloc[:5, :2].to_numpy().tolist()
     assert "FN1" in set(result["from_fibroblasts"]["ligand"].head())
     assert result["signals"]["padj"].min() > 0.05

@@ -16,7 +16,7 @@ from parcella.integration.matching import match_batches
 # A difference in tissue shows off the tissue's axes too, with up to this share of its square.
 TISSUE_OFF_AXES = 0.35
 # Real batch effects lean towards the tissue's axes, and so move spots further than chance would.
-PRIOR_WIDENING = 3.0
+PRIOR_WIDENING = 1.5
 # Batches that overlap this little in their tissue keep half of their difference.
 SLIGHT_OVERLAP = 0.1
 

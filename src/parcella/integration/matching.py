@@ -18,7 +18,7 @@ CLUSTERS = 8
 SEEDED_SPOTS = 4000
 # The clusters' variance in each round, as a share of the tissue's. Were they tight from the start,
 # every batch would get clusters of its own, and there would be nothing to compare.
-SOFTNESS = np.geomspace(0.6, 0.05, 16)
+SOFTNESS = np.geomspace(0.6, 0.07, 16)
 ROUNDS = 10
 # Smoothed spots are far from independent: against its prior, a batch counts as this many.
 INDEPENDENT_SPOTS = 16
