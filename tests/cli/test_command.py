@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import parcella
 from parcella.cli import main
+from parcella.cli.outputs import publish
 from parcella.datasets import Section, simulate_cohort
 
 
@@ -204,3 +205,37 @@ def test_a_sheets_patients_and_batches_reach_the_tables(tmp_path, monkeypatch, c
     assert list(private["present_in"]) == ["P"]
     assert main(["run", "sheet.csv", "--domains", "3", "--no-integrate", "--out", "b"]) == 0
     assert "batches" not in parcella.read("b/result.h5ad").uns["domain"]
+
+
+def test_an_edited_result_is_published_with_the_options_of_its_run(section, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    genes = parcella.read(section).var_names
+    Path("sets.gmt").write_text("\t".join(["Some", "", *genes[:20]]))
+    options = "--domains", 3, "--truth", "Annotation", "--gene-sets", "sets.gmt"
+    assert run(section, "--out", "out", *options) == 0
+    before, out = set(contents(Path("out"))), tmp_path / "out"
+    monkeypatch.chdir(section.parent)
+    adata = parcella.read(out / "result.h5ad")
+    parcella.biology.rename(adata, {"1": "Cortex"})
+    edits = "action,domain,value\nrename,1,Cortex\n"
+    publish(adata, out, lambda folder: (folder / "explorer_edits.csv").write_text(edits))
+    assert set(contents(out)) == before | {"explorer_edits.csv"}
+    assert "terms.csv" in before
+    assert "Cortex" in set(pd.read_csv(out / "markers.csv")["domain"])
+    published = (out / "domains.csv").read_text()
+    assert run(section, "--out", out, "--domains", 3, "--curation", out / "explorer_edits.csv") == 0
+    assert (out / "domains.csv").read_text() == published
+    assert (out / "explorer_edits.csv").read_text() == edits
+    publish(adata, out, lambda folder: (folder / "explorer_edits.csv").write_text("new"))
+    assert (out / "explorer_edits.csv").read_text() == "new"
+
+
+def test_aligning_says_once_what_it_inferred(section, tmp_path, capsys):
+    adata = parcella.read(section)
+    adata.X = adata.X.astype(np.float32).log1p()
+    paths = [tmp_path / "a.h5ad", tmp_path / "b.h5ad"]
+    for path in paths:
+        adata.write_h5ad(path)
+    assert run(*paths, "--out", tmp_path / "out", "--domains", 3, "--align", "--z", 10) == 0
+    assert capsys.readouterr().err.count("The values are logarithms") == 1
+    assert (tmp_path / "out/stack.png").exists()

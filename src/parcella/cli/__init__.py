@@ -40,7 +40,13 @@ def _fail(message: str, status: int) -> int:
 
 
 class _Messages(logging.Handler):
-    """Looks up `sys.stderr` for each message, since the progress bars replace it while they run."""
+    """Says each sentence once, though several steps may infer the same about the data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        if (sentence := record.getMessage()) not in self._said:
+            self._said.add(sentence)
+            print(sentence, file=sys.stderr)  # looked up anew: the progress bars replace it

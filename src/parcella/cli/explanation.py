@@ -13,7 +13,7 @@ import parcella
 from parcella import biology
 from parcella.adapters.schema import BOUNDARY_KEY
 from parcella.adapters.stored import Stored
-from parcella.cli.align_step import explain_volume
+from parcella.adapters.stored_series import StoredSeries
 from parcella.cli.cell_steps import CELL_TABLES, explain_cells
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
@@ -52,61 +52,64 @@ class Explanation:
                 self.note(f"{name}: left out. {error}")
 
 
-def explain(adata: AnnData, plan: Plan, result: Explanation) -> None:
-    tables = result.tables
+def explain(adata: AnnData, plan: Plan, by: list[str], result: Explanation) -> None:
+    """`by` are the columns that group the sections, such as the patient."""
+    tables, explaining = result.tables, plan.explaining
     tables |= guide_tables(Stored(adata))
-    if plan.truth:
+    if explaining.truth:
         with step("Scores"):
-            tables["scores"] = parcella.evaluate(adata, truth=plan.truth)
-    with result.part("Gene tables"):
-        tables["markers"] = parcella.markers(adata)
-    if (markers := tables.get("markers")) is not None:
-        with result.part("Spatial genes"):
-            both = biology.spatial_gene_tables(adata)
-            tables["spatial_genes"], tables["domain_spatial_genes"] = both
-        with result.part("Enrichment"):
-            if plan.gene_sets is None:
-                raise InputError("Give --gene-sets FILE.gmt, or --organism for Gene Ontology.")
-            tables["terms"] = parcella.enrich(adata, gene_sets=plan.gene_sets, markers=markers)
-        with result.part("Summary"):
-            tables["summary"] = biology.summary(adata, markers=markers)
-            result.spot_quality = biology.quality(adata)
-            tables["quality"] = biology.domain_quality(
-                adata, quality=result.spot_quality, markers=markers
-            )
+            tables["scores"] = parcella.evaluate(adata, truth=explaining.truth)
+    _explain_genes(adata, explaining.gene_sets or explaining.organism, result)
     if len(Stored(adata).sections.categories) > 1:
         tables["shares"] = biology.shares(adata)
     with result.part("Shared and private domains"):
-        _by_group(adata, plan, result)
-    explain_volume(adata, result)
-    if plan.boundary:
+        _explain_groups(adata, by, result)
+    if series := StoredSeries.find(adata, "domain"):
+        if series.alignment:
+            tables["alignment"] = series.alignment.sections
+        with result.part("Volumes"):
+            tables["volumes"] = biology.volumes(adata)
+    if explaining.boundary:
         with result.part("Boundary"):
-            adata.obs[BOUNDARY_KEY] = biology.boundary_distance(adata, plan.boundary)
-            tables["boundary_genes"] = biology.boundary_genes(adata, plan.boundary)
-    design: dict[str, Any] = {}
-    if plan.condition:
-        design = {
-            "condition": plan.condition,
-            "replicate": plan.replicate,
-            "reference": plan.reference,
-            "covariates": plan.covariates or None,
-            "paired": plan.paired,
-        }
+            adata.obs[BOUNDARY_KEY] = biology.boundary_distance(adata, explaining.boundary)
+            tables["boundary_genes"] = biology.boundary_genes(adata, explaining.boundary)
+    if design := plan.comparing.design():
         with result.part("Comparison of conditions"):
             tables["share_comparison"] = biology.compare_shares(adata, **design)
             tables["comparison"] = parcella.compare(adata, **design)
             for domain, reason in tables["comparison"].attrs["skipped"].items():
                 result.note(f"Domain {domain} was not compared: {reason}")
-    explain_cells(adata, plan, design, result)
+    explain_cells(adata, plan, result)
 
 
-def _by_group(adata: AnnData, plan: Plan, result: Explanation) -> None:
-    """The domains' shares and prevalence among the sections, and by each column of `plan.by`."""
-    shares = {by: biology.shares(adata, by).rename_axis(None) for by in plan.by}
+def _explain_genes(adata: AnnData, gene_sets: Any, result: Explanation) -> None:
+    tables = result.tables
+    with result.part("Gene tables"):
+        tables["markers"] = parcella.markers(adata)
+    if (markers := tables.get("markers")) is None:
+        return
+    with result.part("Spatial genes"):
+        both = biology.spatial_gene_tables(adata)
+        tables["spatial_genes"], tables["domain_spatial_genes"] = both
+    with result.part("Enrichment"):
+        if gene_sets is None:
+            raise InputError("Give --gene-sets FILE.gmt, or --organism for Gene Ontology.")
+        tables["terms"] = parcella.enrich(adata, gene_sets=gene_sets, markers=markers)
+    with result.part("Summary"):
+        tables["summary"] = biology.summary(adata, markers=markers)
+        result.spot_quality = biology.quality(adata)
+        tables["quality"] = biology.domain_quality(
+            adata, quality=result.spot_quality, markers=markers
+        )
+
+
+def _explain_groups(adata: AnnData, by: list[str], result: Explanation) -> None:
+    """The domains' shares and prevalence among the sections, and by each of the columns."""
+    shares = {column: biology.shares(adata, column).rename_axis(None) for column in by}
     if shares:
         result.tables["group_shares"] = pd.concat(shares, names=["by", "group"]).reset_index()
-    levels = [None] * ("shares" in result.tables) + list(plan.by)
-    found = [biology.prevalence(adata, by) for by in levels]
+    levels = [None] * ("shares" in result.tables) + list(by)
+    found = [biology.prevalence(adata, column) for column in levels]
     for table in found:
         table.insert(0, "by", table.attrs["by"])
     if found:

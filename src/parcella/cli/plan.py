@@ -1,42 +1,42 @@
-"""What a run was asked to do."""
+"""What a run was asked to do. It is kept with the outputs, so that they can be made again."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+
+from parcella.cli.explaining_options import Cells, Comparing, Explaining
+from parcella.cli.finding_options import Finding, Imaging, Joining, Reading
+from parcella.core.errors import InputError
+
+PLAN_FILE = "options.json"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """`finding` holds the keywords of `find_domains` but for the method."""
-
-    method: str = "adaptive"
-    #: A saved model that labels the spots, in place of the method.
+    inputs: Sequence[Path] = ()
+    #: A saved model that labels the spots, in place of `finding`.
     model: Path | None = None
-    paper: bool = False
-    encoder: str | None = None
-    tune: bool = False
-    finding: dict[str, Any] = field(default_factory=dict)
-    #: The keywords of `align`, if the sections are to be aligned first.
-    aligning: dict[str, Any] | None = None
-    mask: str | None = None
-    #: QuPath polygons to leave out, each with its section where there are several.
-    exclude: Sequence[tuple[str | None, Path]] = ()
-    curation: Path | None = None
-    truth: str | None = None
-    gene_sets: Any = None
-    cell_types: str | None = None
-    cell_reference: Path | None = None
-    cell_labels: str = "cell_type"
-    single_cells: bool | None = None
-    marker_table: Path | None = None
-    pairs: str | None = None
-    signal_radius: float | None = None
-    boundary: str | None = None
-    condition: str | None = None
-    replicate: str | None = None
-    reference: str | None = None
-    covariates: Sequence[str] = ()
-    paired: bool | None = None
-    #: The columns that group the sections, such as the patient.
-    by: Sequence[str] = ()
+    reading: Reading = field(default_factory=Reading)
+    finding: Finding = field(default_factory=Finding)
+    joining: Joining = field(default_factory=Joining)
+    imaging: Imaging = field(default_factory=Imaging)
+    explaining: Explaining = field(default_factory=Explaining)
+    cells: Cells = field(default_factory=Cells)
+    comparing: Comparing = field(default_factory=Comparing)
+
+    def save(self, folder: Path) -> None:
+        text = json.dumps(asdict(self), indent=1, default=lambda path: str(path.resolve()))
+        (folder / PLAN_FILE).write_text(text, encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Plan":
+        """That of the run which wrote the folder, with its paths as text; else the defaults."""
+        if not (file := folder / PLAN_FILE).exists():
+            return cls()
+        groups = {each.name: each.type for each in fields(cls) if is_dataclass(each.type)}
+        try:
+            saved = json.loads(file.read_bytes())
+            return cls(**saved | {name: kind(**saved[name]) for name, kind in groups.items()})  # type: ignore[operator]
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{file} is not as Parcella wrote it. Remove it.") from error

@@ -1,6 +1,7 @@
 """Check a plan against the data before the long steps, and build its mask."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,69 +11,76 @@ from parcella import biology
 from parcella.adapters import inputs
 from parcella.adapters.heights import grouping_columns
 from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
+from parcella.cli.keywords import section_and_file
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
 from parcella.io.tables.text import key
-from parcella.methods import Method, settings_for
 
 TRUTH_VALUES = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
-def method_settings(plan: Plan) -> Method:
-    settings = settings_for(plan.method)
-    if plan.paper:
-        if not hasattr(settings, "paper"):
-            raise InputError(f"The method {settings.name!r} has no paper to take settings from.")
-        settings = settings.paper()
-    image = replace(
-        settings.image,
-        encoder=plan.encoder or settings.image.encoder,
-        tune=plan.tune or settings.image.tune,
-    )
-    return replace(settings, image=image)
-
-
-def checked_plan(adata: AnnData, plan: Plan) -> Plan:
-    """The plan with its columns spelled as the data spells them, and its mask put in `obs`."""
-    gene_set_files = plan.gene_sets if isinstance(plan.gene_sets, list) else []
-    files = plan.curation, plan.cell_reference, plan.marker_table
-    for path in *files, *gene_set_files, *(path for _, path in plan.exclude):
-        if path is not None and not Path(path).exists():
+def check_files(plan: Plan) -> None:
+    explaining, cells = plan.explaining, plan.cells
+    gene_sets = explaining.gene_sets if isinstance(explaining.gene_sets, list) else []
+    excluded = [section_and_file(text)[1] for text in plan.reading.exclude or ()]
+    for path in (
+        explaining.curation,
+        cells.cell_reference,
+        cells.marker_table,
+        *gene_sets,
+        *excluded,
+    ):
+        if path is not None and not path.exists():
             raise InputError(f"{path}: no such file.")
-    columns = {"truth": plan.truth, "condition": plan.condition, "replicate": plan.replicate}
-    if plan.cell_types not in adata.obsm:
-        columns["cell_types"] = plan.cell_types
-    spelled = {option: _spelled(adata, name) for option, name in columns.items() if name}
-    # A column named "domain" is about to be overwritten, and would then be scored against itself.
-    for option in [option for option, name in spelled.items() if name == "domain"]:
-        adata.obs[GIVEN_KEY], spelled[option] = adata.obs["domain"], GIVEN_KEY
-    plan = replace(plan, **spelled)  # type: ignore[arg-type]
-    by = plan.by or grouping_columns(adata)
-    if batch_key := plan.finding.get("batch_key"):
-        plan = replace(plan, finding=plan.finding | {"batch_key": _spelled(adata, batch_key)})
-    plan = replace(
-        plan,
-        by=list(dict.fromkeys(_spelled(adata, name) for name in by)),
-        covariates=[_spelled(adata, name) for name in plan.covariates],
+
+
+def with_columns(adata: AnnData, plan: Plan) -> Plan:
+    """The plan with its columns spelled as the data spell them."""
+    column, cells, comparing = partial(_column, adata), plan.cells, plan.comparing
+    if cells.cell_types and cells.cell_types not in adata.obsm:
+        cells = replace(cells, cell_types=column(cells.cell_types))
+    if cells.pairs and Path(cells.pairs).is_file():
+        cells = replace(cells, pairs=str(Path(cells.pairs).resolve()))
+    comparing = replace(
+        comparing,
+        by=list(dict.fromkeys(map(column, comparing.by or grouping_columns(adata)))),
+        condition=comparing.condition and column(comparing.condition),
+        replicate=comparing.replicate and column(comparing.replicate),
+        covariates=comparing.covariates and list(map(column, comparing.covariates)),
     )
-    if plan.mask is None and not plan.exclude:
+    truth, batch_key = plan.explaining.truth, plan.joining.batch_key
+    return replace(
+        plan,
+        explaining=replace(plan.explaining, truth=truth and column(truth)),
+        joining=replace(plan.joining, batch_key=batch_key and column(batch_key)),
+        cells=cells,
+        comparing=comparing,
+    )
+
+
+def with_mask(adata: AnnData, plan: Plan) -> Plan:
+    """The plan with one mask for `--mask` and `--exclude`, which is put in `obs`."""
+    reading = plan.reading
+    if reading.mask is None and not reading.exclude:
         return plan
-    keep = np.ones(adata.n_obs, dtype=bool) if plan.mask is None else _flags(adata, plan.mask)
-    for section, path in plan.exclude:
-        keep &= biology.polygon_mask(
-            adata, path, section=section, library_key=plan.finding.get("library_key")
-        )
+    keep = np.ones(adata.n_obs, dtype=bool) if reading.mask is None else _flags(adata, reading.mask)
+    for section, path in map(section_and_file, reading.exclude or ()):
+        keep &= biology.polygon_mask(adata, path, section=section, library_key=reading.library_key)
     adata.obs[MASK_KEY] = keep
-    return replace(plan, finding=plan.finding | {"mask": MASK_KEY})
+    return replace(plan, reading=replace(reading, mask=MASK_KEY))
 
 
-def _spelled(adata: AnnData, name: str) -> str:
+def _column(adata: AnnData, name: str) -> str:
+    """One named "domain" is about to be overwritten, so it is kept under another name."""
     alike = [column for column in adata.obs if key(column) == key(name)]
-    return alike[0] if len(alike) == 1 else inputs.column(adata, name).name
+    name = alike[0] if len(alike) == 1 else inputs.column(adata, name).name
+    if name == "domain":
+        adata.obs[name := GIVEN_KEY] = adata.obs["domain"]
+    return name
 
 
 def _flags(adata: AnnData, name: str) -> np.ndarray:
-    column = adata.obs[_spelled(adata, name)].astype("category")
+    column = adata.obs[_column(adata, name)].astype("category")
     flags = [TRUTH_VALUES.get(str(value).lower()) for value in column.cat.categories]
     if None in flags or column.isna().any():
         raise InputError(f"The mask {name!r} must be true (keep) or false for every spot.")

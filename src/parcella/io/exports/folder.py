@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,11 +16,12 @@ MANIFEST = ".parcella-files.json"
 
 
 @contextmanager
-def output_folder(folder: Path, patterns: Iterable[str] = ()) -> Iterator[Path]:
+def output_folder(folder: Path, patterns: Iterable[str] = (), spared: str = "") -> Iterator[Path]:
     """Yield an empty folder whose files replace the earlier run's when the block succeeds.
 
     A file is Parcella's only while it has the checksum that the manifest recorded. Any other
     file that matches one of `patterns` stops the run at once, before its work is spent.
+    Earlier files that match `spared` stay, unless there is a new one of their name.
     """
     with ExitStack() as cleanup:
         with writing_to(folder):
@@ -36,9 +38,11 @@ def output_folder(folder: Path, patterns: Iterable[str] = ()) -> Iterator[Path]:
         with writing_to(folder):
             checksums = {file.name: _checksum(file) for file in sorted(drafts.iterdir())}
             own = _refuse_foreign(folder, checksums)
-            (drafts / MANIFEST).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
+            staying = [name for name in own if fnmatch(name, spared) and name not in checksums]
+            recorded = checksums | {name: _checksum(folder / name) for name in staying}
+            (drafts / MANIFEST).write_text(json.dumps(recorded, indent=1), encoding="utf-8")
             _move_all(
-                [(folder / name, earlier / name) for name in own]
+                [(folder / name, earlier / name) for name in own if name not in staying]
                 + [(drafts / name, folder / name) for name in [MANIFEST, *checksums]]
             )
 

@@ -1,0 +1,125 @@
+"""Explain a result and write all of its files, whole or not at all."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from anndata import AnnData
+from matplotlib import pyplot
+
+import parcella
+from parcella.adapters.heights import grouping_columns
+from parcella.adapters.stored import Stored
+from parcella.adapters.stored_series import StoredSeries
+from parcella.cli.explanation import TABLES, Explanation, explain
+from parcella.cli.plan import PLAN_FILE, Plan
+from parcella.core.errors import InputError
+from parcella.core.progress import step
+from parcella.graphs.surroundings import keeping_surroundings
+from parcella.io import domain_table, export, level_table, write_csv, write_h5ad, write_r
+from parcella.io.exports.folder import output_folder
+from parcella.io.exports.writing import writing_to
+from parcella.report.panel import reported
+
+MODEL = "model.parcella"
+OUTPUTS = (
+    *("domains.csv", "levels.csv", "result.h5ad", "report.html", MODEL, PLAN_FILE),
+    *("domains.png", "levels.png", "shares.png", "stack.png"),
+    *(f"{table}.csv" for table in TABLES),
+    *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
+    *("domains_for_r.csv", "add_domains.R"),
+)
+#: The user's own work, which a later run into the same folder may read and must not remove.
+EXPLORED = "explorer_*"
+
+
+def publish(
+    adata: AnnData, out: Path, write_more: Callable[[Path], object] = lambda folder: None
+) -> Explanation:
+    """Replace a run's outputs by those of its edited result, explained with the same options.
+
+    `write_more` puts further files, named like `EXPLORED`, into the folder that it is given.
+    """
+    plan, explanation = Plan.load(out), Explanation()
+    with drafting(out) as folder:
+        write_outputs(adata, plan, explanation, folder, out)
+        with writing_to(out):
+            write_more(folder)
+    return explanation
+
+
+@contextmanager
+def drafting(out: Path) -> Iterator[Path]:
+    """A folder whose files replace the outputs in `out` if the block succeeds."""
+    with output_folder(out, OUTPUTS, spared=EXPLORED) as folder, keeping_surroundings():
+        yield folder
+
+
+def spare_model(out: Path) -> None:
+    if (out / MODEL).exists():
+        raise InputError(
+            f"{out} holds a model and the result that it came from. This run makes no model and "
+            "would remove them: choose another output folder."
+        )
+
+
+def write_outputs(
+    adata: AnnData, plan: Plan, explanation: Explanation, folder: Path, out: Path
+) -> None:
+    """Into the `folder` of drafts for `out`."""
+    by = plan.comparing.by or grouping_columns(adata)
+    explain(adata, plan, by, explanation)
+    with writing_to(out):
+        if plan.model is None:
+            with explanation.part("Model"):
+                parcella.Model.from_result(adata).save(folder / MODEL)
+        if not (folder / MODEL).exists():
+            spare_model(out)
+        plan.save(folder)
+        _write_tables(adata, explanation, folder)
+        _write_pictures(adata, explanation, folder)
+        _write_report(adata, by, explanation, folder)
+        write_h5ad(adata, folder / "result.h5ad")
+
+
+@step("Tables and exports")
+def _write_tables(adata: AnnData, explanation: Explanation, folder: Path) -> None:
+    write_csv(domain_table(adata), folder / "domains.csv")
+    if len(Stored(adata).record.levels):
+        write_csv(level_table(adata), folder / "levels.csv")
+    for name, table in explanation.tables.items():
+        by_section = name in ("scores", "shares")
+        rows = table.rename_axis("section").reset_index() if by_section else table
+        write_csv(rows, folder / f"{name}.csv")
+    export(adata, folder)
+    write_r(adata, folder)
+
+
+@step("Pictures")
+def _write_pictures(adata: AnnData, explanation: Explanation, folder: Path) -> None:
+    pl, tables = parcella.pl, explanation.tables
+    for name, draw, wanted in (
+        ("domains.png", pl.domains, True),
+        ("levels.png", pl.tree, len(Stored(adata).record.levels)),
+        ("shares.png", pl.shares, "shares" in tables),
+        ("stack.png", pl.stack, StoredSeries.find(adata, "domain")),
+    ):
+        if wanted:
+            figure = np.ravel(draw(adata))[0].figure
+            figure.savefig(folder / name, dpi=150)
+            pyplot.close(figure)
+
+
+@step("Report")
+def _write_report(adata: AnnData, by: list[str], explanation: Explanation, folder: Path) -> None:
+    sections = Stored(adata).sections.categories
+    parcella.write_report(
+        adata,
+        folder / "report.html",
+        title=sections[0] if len(sections) == 1 else f"{len(sections)} sections",
+        by=by,
+        notes=explanation.notes,
+        # The report takes the quality of each spot, where quality.csv has that of each domain.
+        **reported(explanation.tables | {"quality": explanation.spot_quality}),
+    )
