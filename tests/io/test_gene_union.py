@@ -5,8 +5,9 @@ import pytest
 from anndata import AnnData
 
 import parcella
+from parcella.adapters.absent_genes import left_out_as_undetected, sightings
 from parcella.adapters.measured import stored_panels
-from parcella.io.absent_genes import left_out_as_undetected
+from parcella.io.gathering import gather
 from parcella.io.joining import stack
 
 
@@ -69,7 +70,7 @@ def test_both_sides_of_the_evidence(common_lacked, rare_lacked, rarest, listed_u
     listed = np.ones(seen.shape, bool)
     listed[1, :common_lacked] = listed[1, -rare_lacked:] = False
     seen[1, 120 : 120 + listed_unseen] = 0
-    assert left_out_as_undetected(listed, (seen * listed).__getitem__)[1] == undetected
+    assert left_out_as_undetected(listed, sightings(seen * listed))[1] == undetected
 
 
 def test_the_inference_can_be_overruled():
@@ -84,7 +85,7 @@ def test_the_inference_can_be_overruled():
     assert "measured" not in forced.varm
     assert forced.uns["read_inferred"][0].endswith("as asked.")
     with pytest.raises(parcella.InputError, match="'zero' or 'missing'"):
-        stack(parts, "none")
+        gather(parts, "none", None)
 
 
 def test_a_nearly_empty_core_takes_no_gene_from_the_study():

@@ -6,7 +6,6 @@ import numpy as np
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.adapters.filled_zeros import JUDGED_SPOTS, filled_with_zeros
 from parcella.adapters.measured import stored_panels
 from parcella.adapters.schema import Source
 from parcella.adapters.variables import is_gene, symbols
@@ -52,16 +51,16 @@ def measured_values(adata: AnnData, source: Source) -> tuple[Matrix | Floats, li
 
 
 def of_usable_genes(
-    adata: AnnData, values: Matrix | Floats, source: Source, rows: Ints | None
+    adata: AnnData, values: Matrix | Floats, source: Source, shared: Mask | None
 ) -> tuple[Matrix | Floats, list[str]]:
     """The values that can be features, and a sentence on each kind of column that cannot.
 
-    Without `rows`, a gene stays whichever sections measured it.
+    `shared` marks the genes that all sections measured. Without it, every gene stays.
     """
     if source.use_rep is not None:
         return values, []
     genes = is_gene(adata.var)
-    usable = genes if rows is None else usable_genes(adata, rows)
+    usable = genes if shared is None else genes & shared
     if usable.sum() < 2:
         raise InputError(
             f"Domains need at least 2 genes that all sections measured, not {usable.sum()}."
@@ -78,21 +77,6 @@ def of_usable_genes(
     if isinstance(values, Matrix):
         return only_columns(values, usable | ~genes), sentences
     return values if usable.all() else values[:, usable], sentences
-
-
-def without_filled_zeros(
-    values: Matrix | Floats, sections: list[Ints]
-) -> tuple[Matrix | Floats, list[str]]:
-    """Such genes would set each section apart, so they are no features."""
-    if not isinstance(values, Matrix) or not (filled := filled_with_zeros(values, sections)).any():
-        return values, []
-    kept = only_columns(values, ~filled)
-    if any(kept[rows[:JUDGED_SPOTS]].read().nnz == 0 for rows in sections):
-        return values, []  # the sections share nothing else
-    return kept, [
-        f"{filled.sum():,} genes have no counts in sections that lack too many common genes for "
-        "chance. They were taken for not measured there, and shape no domain."
-    ]
 
 
 def _one_hot(adata: AnnData, key: str) -> Floats:

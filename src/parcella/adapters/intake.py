@@ -13,8 +13,9 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.aligned import as_aligned, levels_of
 from parcella.adapters.batches import batches_of
-from parcella.adapters.counts import measured_values, of_usable_genes, without_filled_zeros
+from parcella.adapters.counts import measured_values, of_usable_genes
 from parcella.adapters.images import Encoded
+from parcella.adapters.measured import Measured, measured_genes
 from parcella.adapters.overlaid import Placement, place
 from parcella.adapters.schema import READ_INFERRED, Source
 from parcella.adapters.spatial_data import spatial_table
@@ -49,6 +50,7 @@ class Intake:
     sections: pd.Categorical
     #: A sentence on each thing that was inferred about the data.
     inferred: Sequence[str]
+    measured: Measured
     view_reasons: Mapping[str, str] = field(default_factory=dict)
     image_features: Encoded | None = None
 
@@ -79,6 +81,7 @@ class Intake:
             self.image_features.store(self.adata)
         keys = self.source.spatial_key, self.source.library_key
         Placement(self.points, self.sections, *keys).store(self.adata)
+        self.measured.store(self.adata)
 
 
 def take_in(
@@ -103,17 +106,18 @@ def take_in(
     rows, on_spots = on_tissue(adata, kept_rows(adata, source.mask))
     values, on_values = measured_values(adata, source)
     rows, left_out = in_usable_sections(rows, sections, values, points, source.stitch)
-    values, on_genes = of_usable_genes(adata, values, source, rows if shared_genes else None)
-    if shared_genes:
-        values, on_zeros = without_filled_zeros(values, framed(rows, sections, stitch=False))
-        on_genes += on_zeros
+    counts = values if isinstance(values, Matrix) else None
+    measured = measured_genes(adata, counts, sections, placement.library_key)
+    shared = measured.panels[rows].common if shared_genes else None
+    values, on_genes = of_usable_genes(adata, values, source, shared)
     levels = levels_of(adata, source, rows, sections, points)
     frames = levels.rows if levels else framed(rows, sections, source.stitch)
     study = _study(values, points, sections, batches, frames, cluster)
     if levels:
         digest = repr([study.digest, levels.stacks])
         study = replace(study, levels=levels.names, stacks=levels.stacks, digest=digest)
-    inferred = [*placement.inferred, *on_batches, *on_spots, *on_values, *on_genes]
+    inferred = [*placement.inferred, *on_batches, *on_spots, *on_values]
+    inferred += [*measured.inferred, *on_genes]
     for sentence in *inferred, *left_out:
         log.log(logging.WARNING if sentence in left_out else logging.INFO, "%s", sentence)
     source = replace(
@@ -123,7 +127,7 @@ def take_in(
         batch_key=batch_key,
     )
     inferred = [*adata.uns.get(READ_INFERRED, ()), *inferred, *left_out]
-    return Intake(adata, source, study, points, sections, inferred)
+    return Intake(adata, source, study, points, sections, inferred, measured)
 
 
 def _table(

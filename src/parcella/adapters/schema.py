@@ -27,6 +27,9 @@ CELL_TYPES_KEY = "cell_types"  # see `CellTypeKeys`
 
 #: In varm: a table of genes by sections, False where a section's panel lacks the gene.
 MEASURED_KEY = "measured"
+#: In uns: what the user says that absent genes are, and the column of obs by whose sections a run
+#: judged them.
+ABSENT_GENES, JUDGED_BY = "absent_genes", "measured_by"
 
 # Lists in uns that `read` leaves: the columns of obs that a sample sheet gave, and a sentence on
 # each thing that it inferred about the files.

@@ -10,12 +10,12 @@ from textwrap import shorten
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.absent_genes import AbsentGenes, require_meaning
 from parcella.adapters.entries import stored_entries
 from parcella.adapters.overlaid import place
-from parcella.adapters.schema import READ_INFERRED, SECTION_KEY
+from parcella.adapters.schema import ABSENT_GENES, READ_INFERRED, SECTION_KEY
 from parcella.core.errors import InputError
 from parcella.io.checks import is_blank
-from parcella.io.gene_union import AbsentGenes
 from parcella.io.joining import stack
 
 log = logging.getLogger("parcella")
@@ -55,6 +55,9 @@ def gather(
     filled = {name: adata for name, adata in files.items() if not is_blank(adata)}
     if not filled:
         raise InputError(f"There are no counts in any of the sections {list(files)[:8]}.")
+    require_meaning(absent_genes)
+    for part in filled.values() if absent_genes else ():  # a file may hold joined sections
+        part.uns[ABSENT_GENES] = absent_genes
     adata = next(iter(filled.values()))
     if len(filled) > 1:
         adata = stack(filled, absent_genes, restore=values is None)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from parcella.adapters.measured import FEWEST_SHARED
 from parcella.adapters.variables import SYMBOL_COLUMNS
 from parcella.core.arrays import Ints, Sparse
 from parcella.core.errors import InputError
@@ -14,7 +15,6 @@ from parcella.io.tables import text
 ENSEMBL_ID = r"^(ENS[A-Z]*G\d{6,})(?:\.\d+)?$"
 ID_COLUMNS = ("geneids", "geneid", "ensemblid", "ensemblids", "ensembl", "featureid")
 FILLERS = {"gene_ids": "", "feature_types": "Gene Expression"}
-FEWEST_SHARED = 10
 
 
 def match_genes(panels: Mapping[str, pd.DataFrame]) -> tuple[pd.DataFrame, list[Sparse]]:

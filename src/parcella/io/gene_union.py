@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Mapping
 from functools import partial
-from textwrap import shorten
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,30 +11,26 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters import inputs
+from parcella.adapters.absent_genes import (
+    AbsentGenes,
+    left_out_as_undetected,
+    on_absent_genes,
+    sightings,
+)
 from parcella.adapters.matrices import streamed
-from parcella.adapters.measured import stored_panels
-from parcella.adapters.schema import MEASURED_KEY, READ_INFERRED
-from parcella.core.arrays import Ints, Mask, Sparse
+from parcella.adapters.measured import FEWEST_SHARED, stored_panels
+from parcella.adapters.schema import ABSENT_GENES, MEASURED_KEY
+from parcella.core.arrays import Ints, Mask, Sparse, is_identity
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.panels import detections
-from parcella.io.absent_genes import left_out_as_undetected
-from parcella.io.assemble import with_unique_names
+from parcella.io.assemble import state, with_unique_names
 from parcella.io.files import naming
-from parcella.io.gene_matching import FEWEST_SHARED, match_genes, too_few_shared
+from parcella.io.gene_matching import match_genes, too_few_shared
 
 log = logging.getLogger("parcella")
 
-AbsentGenes = Literal["zero", "missing"]
-MEANINGS = {
-    "zero": "They count as zeros there",
-    "missing": "They count as not measured there, so they are tested in the other sections only "
-    "and are not used to find domains",
-}
-EVIDENCE = {
-    "zero": "because they are nearly all too rare elsewhere to be expected",
-    "missing": "because the counts do not show that they were left out as undetected",
-}
+OVERRULING = 'read with absent_genes="{0}" (--absent-genes {0})'
 
 
 def on_all_genes(
@@ -48,23 +43,26 @@ def on_all_genes(
     layers = [n for n in inputs.layer_names(parts[0]) if all(n in part.layers for part in parts)]
     values: dict[str | None, list[Matrix]] = {}
     if all(part.X is not None for part in parts):
-        values[None] = _values(files, None, selections, restore)
-        adata.X = _stacked(values[None])
+        values[None] = _values(files, None, restore)
+        adata.X = _stacked(values[None], selections)
     for layer in layers:
         try:
-            values[layer] = _values(files, layer, selections, restore)
+            values[layer] = _values(files, layer, restore)
         except InputError as error:
             log.warning("The layer %r is left out. %s", layer, error)
         else:
-            adata.layers[layer] = _stacked(values[layer])
+            adata.layers[layer] = _stacked(values[layer], selections)
 
     listed = np.array([np.bincount(own.indices, minlength=len(var)) > 0 for own in selections])
     zero = np.full(len(files), absent_genes == "zero")
+    if absent_genes == "zero":
+        adata.uns[ABSENT_GENES] = absent_genes
     if absent_genes is None and values and not listed.all():
-        counts = next(iter(values.values()))
-        zero = left_out_as_undetected(listed, lambda file: detections(counts[file]))
-    if sentences := _sentences(np.array(list(files)), listed, zero, inferred=absent_genes is None):
-        adata.uns[READ_INFERRED] = sentences
+        pairs = zip(next(iter(values.values())), selections, strict=True)
+        seen = sightings(detections(counts) @ selection for counts, selection in pairs)
+        zero = left_out_as_undetected(listed, seen)
+    for sentence in on_absent_genes(files, listed, zero, None if absent_genes else OVERRULING):
+        state(adata, sentence)
     table = _measured(parts, selections, listed | zero[:, None], inputs.sections(adata))
     if not (common := table.all(axis=1)).all():
         if common.sum() < min(FEWEST_SHARED, table.sum().min()):
@@ -76,24 +74,19 @@ def on_all_genes(
     return adata
 
 
-def _values(
-    files: Mapping[str, AnnData], layer: str | None, selections: list[Sparse], restore: bool
-) -> list[Matrix]:
+def _values(files: Mapping[str, AnnData], layer: str | None, restore: bool) -> list[Matrix]:
     """Each file is brought back to counts first: one may be logged and the next not."""
-    blocks, scaled = [], []
-    for (name, part), selection in zip(files.items(), selections, strict=True):
+    values, scaled = [], []
+    for name, part in files.items():
         with naming(name):
             try:
-                values = (inputs.counts if restore else inputs.expression)(part, layer)
+                values.append((inputs.counts if restore else inputs.expression)(part, layer))
             except inputs.ScaledValuesError:
-                values = inputs.expression(part, layer)
+                values.append(inputs.expression(part, layer))
                 scaled.append(name)
-        unchanged = np.array_equal(selection.indices, np.arange(selection.shape[1]))
-        selected = values.then(partial(_selected, selection), selection.shape[1])
-        blocks.append(values if unchanged else selected)
     if 0 < len(scaled) < len(files):
         raise InputError(f"The values of {scaled} are scaled, but the other sections have counts.")
-    return blocks
+    return values
 
 
 def _selected(selection: Sparse, block: Sparse) -> Sparse:
@@ -107,7 +100,12 @@ def _selected(selection: Sparse, block: Sparse) -> Sparse:
     return moved
 
 
-def _stacked(blocks: list[Matrix]) -> Any:
+def _stacked(values: list[Matrix], selections: list[Sparse]) -> Any:
+    blocks = []
+    for own, selection in zip(values, selections, strict=True):
+        n_genes = selection.shape[1]
+        in_place = is_identity(selection.indices, n_genes)
+        blocks.append(own if in_place else own.then(partial(_selected, selection), n_genes))
     counts = Matrix.stack(blocks)
     return streamed(counts) if counts.on_disk else sparse.csr_matrix(counts.read())
 
@@ -126,17 +124,3 @@ def _measured(
             table[code, selection.indices[panels.genes[panels.of_spot[spot]]]] = True
         start += part.n_obs
     return pd.DataFrame(table.T, columns=sections.categories)
-
-
-def _sentences(names: np.ndarray, listed: Mask, zero: Mask, *, inferred: bool) -> list[str]:
-    sentences = []
-    for kind, other, chosen in ("zero", "missing", zero), ("missing", "zero", ~zero):
-        if (chosen := chosen & ~listed.all(axis=1)).any():
-            why = f'{EVIDENCE[kind]}. If that is wrong, read with absent_genes="{other}"'
-            sentences.append(
-                f"{(~listed[chosen].all(axis=0)).sum():,} of {listed.shape[1]:,} genes are absent "
-                f"from one or more of the files {shorten(', '.join(names[chosen]), 100)}. "
-                f"{MEANINGS[kind]}, {why if inferred else 'as asked'}."
-            )
-            log.info("%s", sentences[-1])
-    return sentences

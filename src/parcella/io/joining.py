@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from textwrap import shorten
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,11 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters import inputs
+from parcella.adapters.absent_genes import AbsentGenes
 from parcella.adapters.entries import section_entries
 from parcella.adapters.schema import ORIGINAL_ID, SECTION_KEY
 from parcella.core.errors import InputError
-from parcella.io.gene_union import AbsentGenes, on_all_genes
+from parcella.io.gene_union import on_all_genes
 
 log = logging.getLogger("parcella")
 
@@ -29,8 +30,6 @@ def stack(
 
     Without `restore`, the values are joined as they are stored and not brought back to counts.
     """
-    if absent_genes not in (None, *get_args(AbsentGenes)):
-        raise InputError(f"Absent genes are 'zero' or 'missing', not {absent_genes!r}.")
     parts = list(sections.values())
     log.info("Joining %d sections: %s.", len(parts), shorten(", ".join(sections), 200))
     if len({part.obsm["spatial"].shape[1] for part in parts}) > 1:

@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
+from parcella.adapters.absent_genes import AbsentGenes
 from parcella.adapters.entries import section_entries
 from parcella.adapters.schema import SECTION_KEY, SHEET_COLUMNS
 from parcella.core.errors import InputError, require_choice
@@ -19,7 +20,6 @@ from parcella.io.attached_image import attach_image
 from parcella.io.checks import check_section, is_blank
 from parcella.io.files import naming
 from parcella.io.gathering import gather, separate_overlaid
-from parcella.io.gene_union import AbsentGenes
 from parcella.io.image_alignment import ImageScale
 from parcella.io.recognition import Found, Options, recognise
 from parcella.io.sources import Location, section_names, sources_of
@@ -78,7 +78,8 @@ def read(
     absent_genes
         What a gene is in a section whose file does not list it: `"zero"` if the file leaves out
         the genes that were not detected, `"missing"` if they were not measured. By default each
-        file is judged by its counts, and the log says how.
+        file is judged by its counts, and the log says how. In a file of sections that were joined
+        elsewhere, this applies to the genes of which a section has no count.
     stream
         Whether the counts of `.h5ad` and `.zarr` files stay on disk, or the size in GB above
         which they do. By default that is half of the memory.
