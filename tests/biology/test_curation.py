@@ -94,3 +94,14 @@ def test_identical_spots_cannot_be_split(found):
     found.obsm["X_domain"][:] = 1
     with pytest.raises(parcella.InputError, match="do not fall into 2"):
         biology.split(found, "2")
+
+
+def test_a_written_table_of_edits_gives_its_names_and_colours_back(found, tmp_path):
+    edits = [("rename", "1", '=A1, "b"'), ("rename", "2", "-CD4"), ("colour", "-CD4", "#abcdef")]
+    table = pd.DataFrame(edits, columns=["action", "domain", "value"])
+    parcella.io.write_csv(table, tmp_path / "edits.csv")
+    assert "'-CD4" in (tmp_path / "edits.csv").read_text()
+    parcella.curate(found, tmp_path / "edits.csv")
+    assert colours(found) == {'=A1, "b"': COLOURS[0], "-CD4": "#abcdef", "3": COLOURS[2]}
+    with pytest.raises(parcella.InputError, match="written as #2f6fc4, not as 'red'"):
+        parcella.curate(found, table[2:].assign(value="red"))

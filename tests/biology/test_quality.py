@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import parcella
 from parcella import biology
+from parcella.biology.regions.masks import mask_from_file
 from parcella.datasets import Section, simulate_cohort
 
 
@@ -74,3 +76,12 @@ def test_unusable_regions_name_the_cause(tissue, tmp_path, content, message):
     (tmp_path / "folds.geojson").write_text(content)
     with pytest.raises(parcella.InputError, match=message):
         biology.polygon_mask(tissue, tmp_path / "folds.geojson")
+
+
+def test_a_table_lists_the_spots_to_mask(tissue, tmp_path):
+    tissue.obs_names = ["-1", "007", *tissue.obs_names[2:]]
+    path = tmp_path / "mask.csv"
+    parcella.io.write_csv(pd.DataFrame({"spot": ["007", "-1"]}), path)
+    assert np.flatnonzero(~mask_from_file(tissue, path)).tolist() == [0, 1]
+    with pytest.raises(parcella.InputError, match="1 of its ids, such as '-1', are no spots"):
+        mask_from_file(tissue[1:], path)

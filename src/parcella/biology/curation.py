@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from parcella.biology.drafts import COLUMNS, Draft
 from parcella.core.errors import InputError
+from parcella.io.guides.escapes import unescaped
 from parcella.io.tables.text import read_sheet
 
 
@@ -112,8 +113,8 @@ def curate(adata: AnnData, edits: pd.DataFrame | str | Path, *, key: str = "doma
         The data, with domains from `parcella.find_domains`.
     edits
         A DataFrame, or a CSV or Excel file, with the columns `action`, `domain` and `value`. The
-        value is the new name for "rename", the domain to join for "merge", and the number of
-        parts for "split".
+        value is the new name for "rename", the domain to join for "merge", the number of parts
+        for "split", and a colour such as "#2f6fc4" for "colour".
     key
         The column of `obs` that holds the domains.
 
@@ -126,7 +127,7 @@ def curate(adata: AnnData, edits: pd.DataFrame | str | Path, *, key: str = "doma
     --------
     >>> parcella.curate(adata, "edits.csv")
     """
-    table = edits if isinstance(edits, pd.DataFrame) else read_sheet(edits, COLUMNS)
+    table = edits if isinstance(edits, pd.DataFrame) else read_sheet(edits, COLUMNS).map(unescaped)
     if missing := [name for name in COLUMNS if name not in table]:
         raise InputError(f"The table of edits lacks the columns {missing}.")
     draft = Draft(adata, key)
@@ -140,8 +141,12 @@ def curate(adata: AnnData, edits: pd.DataFrame | str | Path, *, key: str = "doma
                     draft.merge(domain, value)
                 case "split":
                     draft.split(domain, value)
+                case "colour" | "color":
+                    draft.colour(domain, value)
                 case _:
-                    raise InputError(f"The action is rename, merge or split, not {action!r}.")
+                    raise InputError(
+                        f"The action is rename, merge or split (or colour), not {action!r}."
+                    )
         except InputError as error:
             where = f"Edit {line}" if table is edits else f"{edits}, line {line}"
             raise InputError(f"{where}: {error}") from error

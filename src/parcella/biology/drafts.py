@@ -1,5 +1,6 @@
 """A labelling under edit. The AnnData changes only when the draft is saved."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -45,6 +46,13 @@ class Draft:
         self.labels = merged
         self.colours.pop(domain, None)
         self.edits.append(("merge", domain, target))
+
+    def colour(self, domain: str, colour: str) -> None:
+        domain = self._known(domain)
+        if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+            raise InputError(f"A colour is written as #2f6fc4, not as {colour!r}.")
+        self.colours[domain] = colour
+        self.edits.append(("colour", domain, colour))
 
     @step("Splitting a domain")
     def split(self, domain: str, n_parts: int | str) -> None:

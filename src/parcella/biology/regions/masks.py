@@ -1,4 +1,4 @@
-"""Spots to leave out, from regions drawn in QuPath."""
+"""Spots to leave out, from regions drawn in QuPath or from a list."""
 
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from parcella.adapters.pixels import to_pixels
 from parcella.core.arrays import Mask
 from parcella.core.errors import InputError
 from parcella.io.exports.by_section import one_section
-from parcella.io.files import naming
+from parcella.io.files import is_table, naming
 from parcella.io.geojson import read_shapes
+from parcella.io.guides.escapes import unescaped
+from parcella.io.tables.headed import read_columns
 
 
 def polygon_mask(
@@ -65,6 +67,24 @@ def polygon_mask(
     keep = np.ones(adata.n_obs, dtype=bool)
     keep[rows[covered]] = False
     return keep
+
+
+def mask_from_file(
+    adata: AnnData, path: Path, section: str | None = None, *, library_key: str | None = None
+) -> Mask:
+    """As `polygon_mask`. The file may also be a table whose column `spot` lists `obs_names`."""
+    if not is_table(path):
+        return polygon_mask(adata, path, section, library_key=library_key)
+    if section is not None:
+        raise InputError(f"{path}: a table names its spots, so give it without a section.")
+    table = read_columns(path, lambda keys: "spot" in keys, "a column 'spot'")
+    listed = table.text(str(table.name("spot"))).to_pandas().dropna().map(unescaped)
+    if len(unknown := listed[~listed.isin(adata.obs_names)]):
+        raise InputError(
+            f"{path}: {len(unknown):,} of its ids, such as {unknown.iloc[0]!r}, are no spots; the "
+            f"spots have ids such as {adata.obs_names[0]!r}."
+        )
+    return ~adata.obs_names.isin(listed)
 
 
 def _regions(path: Path) -> shapely.Geometry:

@@ -11,6 +11,7 @@ import shapely
 from parcella.core.errors import InputError
 from parcella.io.files import is_text_table
 from parcella.io.guides.drawings import under_shapes
+from parcella.io.guides.escapes import unescaped
 from parcella.io.guides.marker_guides import marker_pairs
 from parcella.io.guides.spellings import as_text
 from parcella.io.guides.spot_ids import by_id
@@ -45,7 +46,7 @@ def read_guide_table(path: Path) -> pd.DataFrame:
         {
             name: columns.numbers(name)
             if text.key(name) in axes
-            else columns.text(name).to_pandas()
+            else columns.text(name).to_pandas().map(unescaped, na_action="ignore")
             for name in columns.columns
         }
     )
