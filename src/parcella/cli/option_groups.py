@@ -18,8 +18,8 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter, and hand the command the dataclasses."""
     flat, groups = [], {}
     for name, parameter in inspect.signature(command).parameters.items():
-        if is_dataclass(group := parameter.annotation):
-            groups[name] = group
+        if is_dataclass(parameter.annotation):
+            group = groups[name] = command.__annotations__[name]
             members = inspect.signature(group).parameters.values()
             flat += [_for_typer(member, group.title) for member in members]
         else:

@@ -106,7 +106,7 @@ def _write_pictures(adata: AnnData, explanation: Explanation, folder: Path) -> N
         ("stack.png", pl.stack, StoredSeries.find(adata, "domain")),
     ):
         if wanted:
-            figure = np.ravel(draw(adata))[0].figure
+            figure = np.ravel(np.array(draw(adata)))[0].figure
             figure.savefig(folder / name, dpi=150)
             pyplot.close(figure)
 

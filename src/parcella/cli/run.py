@@ -1,7 +1,6 @@
 """From the inputs to a folder of results."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from anndata import AnnData
 
@@ -14,9 +13,6 @@ from parcella.cli.plan import Plan
 from parcella.cli.planning import check_files, with_columns, with_mask
 from parcella.core.workers import connected
 from parcella.io.files import naming
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 # Counts larger than this stay on disk.
 LOADED_GB = 1.0
@@ -32,13 +28,13 @@ def run(
     if model is not None or plan.finding.use_rep:
         spare_model(out)
     with drafting(out) as folder, connected(scheduler) as cluster:
-        client, explanation = cluster and cluster.client, Explanation()
+        explanation = Explanation()
         # Workers read their own sections from the files.
         reading = keywords.for_read(plan) | {"stream": bool(cluster) or LOADED_GB}
         adata = parcella.read(list(plan.inputs), **reading) if given is None else given
         with naming(_source(plan)):
             plan = with_columns(adata, plan)
-            _label(adata, with_mask(adata, plan), model, client, explanation)
+            _label(adata, with_mask(adata, plan), model, explanation)
         if plan.explaining.curation:
             parcella.curate(adata, plan.explaining.curation)
         write_outputs(adata, plan, explanation, folder, out)
@@ -46,23 +42,18 @@ def run(
 
 
 def _label(
-    adata: AnnData,
-    plan: Plan,
-    model: "parcella.Model | None",
-    client: "Client | None",
-    explanation: Explanation,
+    adata: AnnData, plan: Plan, model: "parcella.Model | None", explanation: Explanation
 ) -> None:
-    workers = {"client": client} if client else {}
     if plan.joining.align:
-        parcella.align(adata, **keywords.for_align(plan), **workers)
+        parcella.align(adata, **keywords.for_align(plan))
     estimate_types(adata, plan, explanation)
     if model is None:
-        parcella.find_domains(adata, **keywords.for_find_domains(plan), **workers)
+        parcella.find_domains(adata, **keywords.for_find_domains(plan))
     else:
-        model.predict(adata, **keywords.for_predict(plan), **workers)
+        model.predict(adata, **keywords.for_predict(plan))
 
 
 def _source(plan: Plan) -> str:
     """What errors call the input."""
-    first, *others = plan.inputs or ["The demo"]
-    return f"{first}{' and others' if others else ''}"
+    first, *others = list(map(str, plan.inputs)) or ["The demo"]
+    return first + " and others" * bool(others)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 CONNECTION_SECONDS = 10
+
+_current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,19 @@ def parcella_step(function: Callable[..., Any], *arguments: Any) -> Any:
     return threaded(lambda call: function(*call), [arguments])[0]
 
 
+def current_cluster() -> Cluster | None:
+    """That of the enclosing `connected` block."""
+    return _current.get()
+
+
 @contextmanager
 def connected(client: "Client | str | None") -> Iterator[Cluster | None]:
-    """The cluster of a client or at a scheduler's address, once it has a worker that fits."""
+    """The cluster of a client or at a scheduler's address, once it has a worker that fits.
+
+    Calls inside the block that name no client use it too.
+    """
     if client is None:
-        yield None
+        yield current_cluster()
         return
     if find_spec("distributed") is None:
         raise InputError("A cluster needs Dask: pip install distributed.")
@@ -70,4 +81,5 @@ def connected(client: "Client | str | None") -> Iterator[Cluster | None]:
         for worker, release in client.run(version, "parcella", on_error="return").items():
             if release != version("parcella"):
                 raise InputError(f"The worker {worker} lacks Parcella {version('parcella')}.")
-        yield Cluster(client)
+        cleanup.callback(_current.reset, _current.set(Cluster(client)))
+        yield current_cluster()

@@ -18,7 +18,7 @@ import parcella
 from parcella import InputError
 from parcella.adapters.matrices import as_matrix, is_on_disk
 from parcella.biology.genes import autocorrelation
-from parcella.cli import commands, main
+from parcella.cli import main
 from parcella.core import bands, matrix
 from parcella.datasets import Section, simulate, simulate_cohort
 from parcella.io.exports import h5ad
@@ -178,7 +178,7 @@ def test_a_fault_in_the_last_block_is_found(layered, tmp_path, part, value, mess
 def test_the_command_writes_the_same_files_from_disk(study, tmp_path, monkeypatch):
     arguments = ["run", str(saved(study, tmp_path / "a.h5ad")), "--domains", "3", "--out"]
     assert main([*arguments, str(tmp_path / "loaded")]) == 0
-    monkeypatch.setattr(commands, "LOADED_GB", 0.0)
+    monkeypatch.setattr("parcella.cli.run.LOADED_GB", 0.0)
     assert main([*arguments, str(tmp_path / "streamed")]) == 0
     for name in "domains.csv", "markers.csv", "summary.csv", "quality.csv":
         pd.testing.assert_frame_equal(
