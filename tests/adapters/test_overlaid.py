@@ -63,7 +63,33 @@ def test_no_column_divides_one_section(make, seed):
 @pytest.mark.parametrize(("name", "expected"), [("sample", "sample"), ("cell_type", None)])
 def test_points_without_a_body_need_the_column_to_say_what_it_is(name, expected):
     rng = np.random.default_rng(0)
-    assert found(at(rng.random((2000, 2)), **{name: np.arange(2000) % 2})).library_key == expected
+    assert (
+        found(at(rng.random((2000, 2)), **{name: np.arange(2000) // 1000})).library_key == expected
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize("stored", ["X", "X_pca"])
+def test_shuffled_overlapping_cells_are_parted_only_if_the_tissues_differ(stored, dimensions, seed):
+    rng = np.random.default_rng(seed)
+    points, batch = rng.random((2000, dimensions)), rng.integers(2 + seed, size=2000)
+    rates = rng.lognormal(0, 0.7, (5, 30))
+    for turned, expected in (0, None), (batch, "batch"):
+        counts = rng.poisson(rates[((points[:, 0] * 5).astype(int) + turned) % 5])
+        adata = at(points, batch=batch)
+        if stored == "X":
+            adata = AnnData(counts, adata.obs, obsm={"spatial": points})
+        else:
+            adata.obsm[stored] = counts - counts.mean(axis=0)
+        assert found(adata).library_key == expected
+
+
+def test_a_column_that_names_the_entries_needs_no_other_proof():
+    rng = np.random.default_rng(0)
+    adata = at(rng.random((2000, 2)), origin=rng.choice(["a", "b"], 2000))
+    adata.uns["spatial"] = {"a": {}, "b": {}}
+    assert found(adata).library_key == "origin"
 
 
 def test_the_planes_of_a_stack_stay_one_volume():
@@ -112,11 +138,16 @@ def test_real_cell_types_are_not_sections_and_real_sections_are(shared_data):
     for name, column in [
         ("spleen_cell_types/BALBc1", "batch"),
         ("references/hypothalamus/cells", "batch"),
-        ("osmfish_cortex/section", "phase"),  # its cells overlap, so "batch" would be believed
+        ("osmfish_cortex/section", "batch"),
+        ("unlabelled/starmap_3d", "batch"),
     ]:
         adata = anndata.read_h5ad(shared_data / f"{name}.h5ad")
         adata.obs[column] = np.arange(adata.n_obs) % 2
         assert found(adata).library_key is None
+        points = adata.obsm["spatial"] - adata.obsm["spatial"].mean(axis=0)
+        points[1::2, :2] *= -1
+        adata.obsm["spatial"] = points
+        assert found(adata).library_key == column
     for folder in "merfish_hypothalamus", "starmap_mpfc", "heart_fetal":
         parts = list(map(anndata.read_h5ad, sorted((shared_data / folder).glob("*.h5ad"))))
         points = [part.obsm["spatial"] - part.obsm["spatial"].mean(axis=0) for part in parts]

@@ -38,10 +38,16 @@ class Grouping:
     source: str
     values: Callable[[Rows], pd.Series]
     column: str | None = None
-    #: Whether the data itself presents these groups as samples.
+    #: Whether the object's own structure lists these groups as samples.
     is_declared: bool = False
+    #: Whether the column is called as samples usually are.
+    has_usual_name: bool = False
     #: Ids such as "spot7-2" also number the cells that were mapped to one spot.
     may_number_cells: bool = False
+
+    @property
+    def is_likely(self) -> bool:
+        return self.is_declared or self.has_usual_name
 
     def codes(self, rows: Rows) -> Ints:
         """-1 where the value is missing."""
@@ -57,8 +63,10 @@ def groupings(adata: AnnData) -> Iterator[Grouping]:
     for name, column in adata.obs.items():
         if name != ORIGINAL_ID and _may_be_names(first := column.iloc[:20]):
             names_entries = len(entries) > 1 and set(map(str, first)) <= entries
-            declared = names_entries or name == region_key or USUAL_NAME.fullmatch(str(name))
-            yield Grouping(f"the column {name!r}", column.iloc.__getitem__, name, bool(declared))
+            declared, usual = names_entries or name == region_key, USUAL_NAME.fullmatch(str(name))
+            yield Grouping(
+                f"the column {name!r}", column.iloc.__getitem__, name, declared, bool(usual)
+            )
     ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).to_numpy()
     are_barcodes = re.search(r"[ACGT]{16}", str(ids[0])) is not None
     for source, pattern in ID_PARTS.items():

@@ -3,6 +3,10 @@
 Spots of one section keep their distance: they lie on a grid, or are cells with a body. Spots of
 different sections do not. So the closest pairs of all almost always join two sections, whereas
 they join two cell types no more often than other pairs do.
+
+Where cells overlap even within a section, distances prove nothing. There a spot resembles its
+neighbours of the same section more than those of another, but not if one tissue was dealt into
+groups at random.
 """
 
 from dataclasses import dataclass
@@ -21,8 +25,12 @@ ON_ONE_GRID = 0.65
 CLOSEST_SHARES = (0.03, 0.1, 0.3, 1.0)
 # Of the pairs that chance would put within one group: how many it takes, and how many may be so.
 FEWEST_EXPECTED, MOST_OBSERVED = 12, 0.25
-# Of spots strewn at random, 18 % have a neighbour this near, and half of those in another group.
-TOUCHING, LEAST_TOUCHING = 0.2, 0.04
+# Of spots strewn at random, 18 % have a neighbour in this share of the room that their six nearest
+# take, and half of those in another group.
+TOUCHING, LEAST_TOUCHING = 0.04, 0.04
+# In standard errors, which are up to 1.4 times too small because neighbours share their pairs.
+LEAST_CONTRAST = 5
+COMPONENTS = 10
 LEAST_BORDER = 0.002
 FLAT = 1e-3
 
@@ -36,6 +44,7 @@ class Neighbourhood:
     #: (spots, neighbours), as places in `rows`.
     nearest: Ints
     distances: Floats
+    dimensions: int
 
     @classmethod
     def of(cls, points: Floats, frames: Ints) -> Self:
@@ -46,7 +55,7 @@ class Neighbourhood:
         # Among spots at one place, a spot need not be its own first neighbour.
         own = np.arange(len(rows))[:, None]
         nearest = np.where(nearest == own, nearest[:, :1], nearest)[:, 1:]
-        return cls(rows, frames[rows], nearest, distances[:, 1:])
+        return cls(rows, frames[rows], nearest, distances[:, 1:], _dimensions(points[rows]))
 
     @cached_property
     def nearness(self) -> Floats:
@@ -83,8 +92,26 @@ class Neighbourhood:
         """Whether spots of different groups come as close as if they did not know of each other."""
         nearest = self.nearest[:, 0]
         crossing = (groups != groups[nearest]) & (self.frames == self.frames[nearest])
-        touching = (self.nearness > 0) & (self.nearness < TOUCHING)
+        touching = (self.nearness > 0) & (self.nearness**self.dimensions < TOUCHING)
         return bool((crossing & touching).mean() >= LEAST_TOUCHING)
+
+    def hold_other_tissue(self, groups: Ints, profiles: Floats) -> bool:
+        """Whether spots are more like their neighbours in their own group than those in another.
+
+        `profiles` has a row of features for each of `rows`.
+        """
+        centred = profiles - profiles.mean(axis=0)
+        centred = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -COMPONENTS:]
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        likeness = np.array([np.einsum("ij,ij->i", centred, centred[to]) for to in self.nearest.T])
+        near = self.frames == self.frames[self.nearest.T]
+        own = near & (groups == groups[self.nearest.T])
+        mixed = own.any(axis=0) & (near & ~own).any(axis=0)
+        if mixed.sum() < FEWEST_EXPECTED:
+            return False
+        within, across = (likeness[:, mixed].mean(0, where=w[:, mixed]) for w in (own, near & ~own))
+        gains = within - across
+        return bool(gains.mean() * np.sqrt(len(gains)) > LEAST_CONTRAST * gains.std())
 
     def border(self, groups: Ints) -> bool:
         """Whether the groups are neighbours along more than a corner."""
