@@ -1,6 +1,7 @@
 """Join a section's counts to its positions by id, leaving out controls and off-tissue spots."""
 
 import logging
+import re
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ from parcella.core.errors import InputError
 from parcella.io.files import reading
 
 log = logging.getLogger("parcella")
+
+NUMERAL = re.compile(r"[\d.,]+")
 
 
 @dataclass(frozen=True)
@@ -128,29 +131,37 @@ def _match(counts: Counts, positions: Positions) -> Ints:
     spots, known = counts.spots, positions.spots
     if spots.equals(known):
         return np.arange(len(spots))
-    rows = pc.index_in(spots, known)
-    if rows.null_count == len(spots):
-        known = loosely(known)
-        rows = pc.index_in(loosely(spots), known)
-    if len(tally := pc.value_counts(known)) < len(known):
-        repeated = tally.field("values").filter(pc.greater(tally.field("counts"), 1))[0].as_py()
+    rows, repeated = _places(spots, known)
+    if (rows < 0).all():
+        rows, repeated = _places(loosely(spots), loosely(known))
+    if repeated is not None:
         raise InputError(f"{positions.path}: the id {repeated!r} is repeated.")
-    if rows.null_count and (rows.null_count == len(spots) or not positions.partial):
+    unplaced = int((rows < 0).sum())
+    if unplaced and (unplaced == len(spots) or not positions.partial):
         raise InputError(
             f"{positions.path}: the ids do not match those of {counts.path.name}: "
-            f"{rows.null_count:,} of {len(spots):,} spots have no position, such as "
-            f"{spots.filter(rows.is_null())[:2].to_pylist()}; "
+            f"{unplaced:,} of {len(spots):,} spots have no position, such as "
+            f"{spots.filter(rows < 0)[:2].to_pylist()}; "
             f"the ids here begin {positions.spots[:2].to_pylist()}."
         )
-    if positions.in_tissue is None and (unused := len(known) - len(spots) + rows.null_count) > 0:
+    if positions.in_tissue is None and (unused := len(known) - len(spots) + unplaced) > 0:
         log.warning("%s: %s of its spots have no counts.", positions.path, f"{unused:,}")
-    return rows.fill_null(-1).to_numpy()
+    return rows
+
+
+def _places(ids: pa.Array, known: pa.Array) -> tuple[Ints, str | None]:
+    """Where each id is among the known or -1, and one that is known twice. One hash table does."""
+    encoded = pa.concat_arrays([known, ids.cast(known.type)]).dictionary_encode("encode")
+    own, places = np.split(encoded.indices.to_numpy(), [len(known)])
+    repeats = np.flatnonzero(own != np.arange(len(own)))
+    repeated = known[repeats[0]].as_py() if len(repeats) else None
+    return np.where(places <= own.max(initial=-1), places, -1), repeated
 
 
 def _check_gene_names(counts: Counts) -> None:
     """Numbers may be Entrez ids; repeated ones are a column of counts, taken for the names."""
     names = counts.genes.index
-    if (names == "").any() or (not names.is_unique and names.str.fullmatch(r"[\d.,]+").all()):
+    if (names == "").any() or (not names.is_unique and all(map(NUMERAL.fullmatch, names))):
         raise InputError(f"{counts.path}: some genes have no name.")
 
 

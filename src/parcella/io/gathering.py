@@ -1,11 +1,8 @@
 """Bring the files that were read into one AnnData, with all that was inferred about them."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from copy import deepcopy
-from textwrap import shorten
 
 from anndata import AnnData
 
@@ -63,25 +60,11 @@ def gather(
         adata = stack(filled, absent_genes, restore=values is None)
         said = [each for part in (*filled.values(), adata) for each in _said(part)]
         adata.uns[READ_INFERRED] = list(dict.fromkeys(said))
-        _state(adata, () if values else _on_values(filled))
     blank = [
         f"Section {name!r} is empty, so it is left out." for name in files if name not in filled
     ]
     _state(adata, blank, logging.WARNING)
     return adata
-
-
-def _on_values(files: Mapping[str, AnnData]) -> list[str]:
-    """What joining undid. Files that were judged alike share a sentence."""
-    judged = defaultdict(list)
-    for name, adata in files.items():
-        with suppress(InputError):  # those without counts, or with scaled values
-            judged[inputs.restored(adata).undone].append(name)
-    return [
-        f"In {shorten(', '.join(names), 200)}: {undone}"
-        for undone, names in judged.items()
-        if undone
-    ]
 
 
 def _said(adata: AnnData) -> list[str]:

@@ -1,8 +1,10 @@
 """Put the counts of several files on the union of their genes, and record what each measured."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -43,11 +45,13 @@ def on_all_genes(
     layers = [n for n in inputs.layer_names(parts[0]) if all(n in part.layers for part in parts)]
     values: dict[str | None, list[Matrix]] = {}
     if all(part.X is not None for part in parts):
-        values[None] = _values(files, None, restore)
+        values[None], undone = _values(files, None, restore)
+        for sentence, names in undone.items():
+            state(adata, f"In {shorten(', '.join(names), 200)}: {sentence}")
         adata.X = _stacked(values[None], selections)
     for layer in layers:
         try:
-            values[layer] = _values(files, layer, restore)
+            values[layer], _ = _values(files, layer, restore)
         except InputError as error:
             log.warning("The layer %r is left out. %s", layer, error)
         else:
@@ -74,19 +78,24 @@ def on_all_genes(
     return adata
 
 
-def _values(files: Mapping[str, AnnData], layer: str | None, restore: bool) -> list[Matrix]:
-    """Each file is brought back to counts first: one may be logged and the next not."""
-    values, scaled = [], []
+def _values(
+    files: Mapping[str, AnnData], layer: str | None, restore: bool
+) -> tuple[list[Matrix], dict[str, list[str]]]:
+    """Each file's counts, as one may be logged and the next not, and what was undone in which."""
+    values, scaled, undone = [], [], defaultdict(list)
     for name, part in files.items():
         with naming(name):
             try:
-                values.append((inputs.counts if restore else inputs.expression)(part, layer))
+                found = inputs.restored(part, layer) if restore else None
             except inputs.ScaledValuesError:
-                values.append(inputs.expression(part, layer))
+                found = None
                 scaled.append(name)
+            values.append(found.linear if found else inputs.expression(part, layer))
+        if found and found.undone:
+            undone[found.undone].append(name)
     if 0 < len(scaled) < len(files):
         raise InputError(f"The values of {scaled} are scaled, but the other sections have counts.")
-    return values
+    return values, undone
 
 
 def _selected(selection: Sparse, block: Sparse) -> Sparse:

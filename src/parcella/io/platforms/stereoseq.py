@@ -76,10 +76,28 @@ def summed(
     path: Path, units: Ints, genes: Ints, values: np.ndarray, n_genes: int
 ) -> tuple[Sparse, Ints, Ints]:
     """The counts of each bin or cell, their ids, and the row that each entry went to."""
-    rows, units = pd.factorize(units, sort=True)
+    rows, units = _numbered(units)
     check_size(path, len(units), n_genes, len(values))
-    matrix = sparse.csr_array((values, (rows.astype(np.int32), genes)), (len(units), n_genes))
+    matrix = sparse.csr_array((values, (rows, genes)), (len(units), n_genes))
     return matrix, units, rows
+
+
+def _numbered(units: Ints) -> tuple[Ints, Ints]:
+    """Each entry's place among the distinct units, and those in order.
+
+    Marking bins on a map of the chip is several times faster than hashing or sorting them.
+    """
+    places, low = units >> 32, units & 0xFFFFFFFF
+    width, height = int(places.max()) + 1, int(low.max()) + 1
+    if units.min() < 0 or width * height > 4 * len(units):
+        rows, units = pd.factorize(units, sort=True)
+        return rows.astype(np.int32), units
+    places *= height
+    places += low
+    filled = np.zeros(width * height, bool)
+    filled[places] = True
+    columns, rows = np.divmod(np.flatnonzero(filled), height)
+    return (np.cumsum(filled, dtype=np.int32) - 1)[places], columns << 32 | rows
 
 
 def bin_positions(path: Path, bins: Ints, side: int) -> Positions:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError
 from parcella.io.assemble import Counts, checked_rows
 from parcella.io.files import HDF5_COMPLAINTS, ends_in, open_text, plain_name, reading, seekable
@@ -80,7 +81,19 @@ def _read_mtx(path: Path) -> Counts:
     genes = pd.DataFrame({"gene_ids": table[0].to_numpy()}, index=list(table.get(1, table[0])))
     if 2 in table:
         genes["feature_types"] = pd.Categorical(table[2])
-    return Counts(path, sparse.csr_array(mtx_values(path).T), spots, genes)
+    return Counts(path, _by_column(mtx_values(path)), spots, genes)
+
+
+def _by_column(entries: sparse.coo_array) -> Sparse:
+    """The transpose. Space Ranger lists the entries spot by spot, so they need no sorting."""
+    genes, spots = entries.coords
+    if (spots[1:] < spots[:-1]).any():
+        return sparse.csr_array(entries.T)
+    starts = np.searchsorted(spots, np.arange(entries.shape[1] + 1, dtype=spots.dtype))
+    starts = starts.astype(sparse.get_index_dtype(maxval=len(spots)))
+    values = sparse.csr_array((entries.data.astype(np.float32), genes, starts), entries.shape[::-1])
+    values.sum_duplicates()
+    return values
 
 
 def mtx_shape(path: Path) -> tuple[int, int]:

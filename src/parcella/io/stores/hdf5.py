@@ -1,6 +1,5 @@
 """Checks and fast reads of HDF5 files."""
 
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,6 +26,8 @@ def read_dataset(dataset: h5py.Dataset, dtype: DTypeLike) -> np.ndarray:
     deflate, shuffle = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
     if dataset.nbytes < THREADED_BYTES or filters not in ([deflate], [shuffle, deflate]):
         return dataset[()].astype(dtype, copy=False)
+    from imagecodecs import deflate_decode  # twice as fast as zlib
+
     values = np.empty(dataset.shape, dtype)
     (step,), stored_type = dataset.chunks, dataset.dtype
 
@@ -36,7 +37,7 @@ def read_dataset(dataset: h5py.Dataset, dtype: DTypeLike) -> np.ndarray:
         if skipped_filters:
             part[:] = dataset[start : start + step]
             return
-        raw = np.frombuffer(zlib.decompress(packed, bufsize=step * stored_type.itemsize), np.uint8)
+        raw = np.frombuffer(deflate_decode(packed, out=step * stored_type.itemsize), np.uint8)
         if shuffle in filters:
             raw = np.stack(list(raw.reshape(stored_type.itemsize, -1)), axis=1).ravel()
         part[:] = raw.view(stored_type)[: len(part)]
