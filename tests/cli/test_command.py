@@ -14,6 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 import parcella
 from parcella.cli import main
 from parcella.cli.outputs import publish
+from parcella.cli.plan import Plan
 from parcella.datasets import Section, simulate_cohort
 
 
@@ -217,16 +218,17 @@ def test_an_edited_result_is_published_with_the_options_of_its_run(section, tmp_
     monkeypatch.chdir(section.parent)
     adata = parcella.read(out / "result.h5ad")
     parcella.biology.rename(adata, {"1": "Cortex"})
-    edits = "action,domain,value\nrename,1,Cortex\n"
-    publish(adata, out, lambda folder: (folder / "explorer_edits.csv").write_text(edits))
+    plan, edits = Plan.load(out), "action,domain,value\nrename,1,Cortex\n"
+    publish(adata, out, plan, lambda folder: (folder / "explorer_edits.csv").write_text(edits))
     assert set(contents(out)) == before | {"explorer_edits.csv"}
-    assert "terms.csv" in before
+    notes = json.loads((out / "table_notes.json").read_text())
+    assert notes["terms"]["gene_sets"].endswith("of sets.gmt")
     assert "Cortex" in set(pd.read_csv(out / "markers.csv")["domain"])
     published = (out / "domains.csv").read_text()
     assert run(section, "--out", out, "--domains", 3, "--curation", out / "explorer_edits.csv") == 0
     assert (out / "domains.csv").read_text() == published
     assert (out / "explorer_edits.csv").read_text() == edits
-    publish(adata, out, lambda folder: (folder / "explorer_edits.csv").write_text("new"))
+    publish(adata, out, plan, lambda folder: (folder / "explorer_edits.csv").write_text("new"))
     assert (out / "explorer_edits.csv").read_text() == "new"
 
 

@@ -19,7 +19,7 @@ class Explaining:
     gene_sets: Annotated[list[Path] | None, option(
         "--gene-sets", "FILE", "A GMT file, or a folder of them. May be repeated.")] = None
     curation: Annotated[Path | None, option(
-        "--curation", "FILE", "CSV of action,domain,value: rename, merge or split.")] = None
+        "--curation", "FILE", "CSV of action,domain,value: rename, merge, split, colour.")] = None
     boundary: Annotated[str | None, option(
         "--boundary", "DOMAIN", "Find the genes that change across this domain's edge.")] = None
     truth: Annotated[str | None, option(

@@ -79,7 +79,8 @@ class Reading:
         "--mask", "COLUMN", "A true/false column; false spots stay unlabelled.")] = None
     exclude: Annotated[list[str] | None, option(
         "--exclude", "FILE",
-        "QuPath GeoJSON of regions to leave unlabelled. SECTION=FILE for one section.")] = None
+        "QuPath regions, or a table of spots, to leave unlabelled. "
+        "SECTION=FILE for one section.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)

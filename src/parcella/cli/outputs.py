@@ -1,5 +1,6 @@
 """Explain a result and write all of its files, whole or not at all."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,9 +23,9 @@ from parcella.io.exports.folder import output_folder
 from parcella.io.exports.writing import writing_to
 from parcella.report.panel import reported
 
-MODEL = "model.parcella"
+MODEL, NOTES = "model.parcella", "table_notes.json"
 OUTPUTS = (
-    *("domains.csv", "levels.csv", "result.h5ad", "report.html", MODEL, PLAN_FILE),
+    *("domains.csv", "levels.csv", "result.h5ad", "report.html", MODEL, NOTES, PLAN_FILE),
     *("domains.png", "levels.png", "shares.png", "stack.png"),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
@@ -35,13 +36,16 @@ EXPLORED = "explorer_*"
 
 
 def publish(
-    adata: AnnData, out: Path, write_more: Callable[[Path], object] = lambda folder: None
+    adata: AnnData,
+    out: Path,
+    plan: Plan,
+    write_more: Callable[[Path], object] = lambda folder: None,
 ) -> Explanation:
-    """Replace a run's outputs by those of its edited result, explained with the same options.
+    """Replace a run's outputs by those of its edited result, explained as `plan` says.
 
     `write_more` puts further files, named like `EXPLORED`, into the folder that it is given.
     """
-    plan, explanation = Plan.load(out), Explanation()
+    explanation = Explanation()
     with drafting(out) as folder:
         write_outputs(adata, plan, explanation, folder, out)
         with writing_to(out):
@@ -92,6 +96,9 @@ def _write_tables(adata: AnnData, explanation: Explanation, folder: Path) -> Non
         by_section = name in ("scores", "shares")
         rows = table.rename_axis("section").reset_index() if by_section else table
         write_csv(rows, folder / f"{name}.csv")
+    notes = {name: table.attrs for name, table in explanation.tables.items() if table.attrs}
+    text = json.dumps(notes | {"notes": explanation.notes}, indent=1, default=str)
+    (folder / NOTES).write_text(text, encoding="utf-8")
     export(adata, folder)
     write_r(adata, folder)
 

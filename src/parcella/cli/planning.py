@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from anndata import AnnData
 
-from parcella import biology
 from parcella.adapters import inputs
 from parcella.adapters.heights import grouping_columns
 from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
+from parcella.biology.regions.masks import mask_from_file
 from parcella.cli.keywords import section_and_file
 from parcella.cli.plan import Plan
 from parcella.core.errors import InputError
@@ -65,7 +65,7 @@ def with_mask(adata: AnnData, plan: Plan) -> Plan:
         return plan
     keep = np.ones(adata.n_obs, dtype=bool) if reading.mask is None else _flags(adata, reading.mask)
     for section, path in map(section_and_file, reading.exclude or ()):
-        keep &= biology.polygon_mask(adata, path, section=section, library_key=reading.library_key)
+        keep &= mask_from_file(adata, path, section, library_key=reading.library_key)
     adata.obs[MASK_KEY] = keep
     return replace(plan, reading=replace(reading, mask=MASK_KEY))
 

@@ -91,7 +91,7 @@ def compare(
     for reason in reasons:
         logging.getLogger("parcella").warning("%s", reason)
     result = _across_domains(tables).astype({"domain": pd.CategoricalDtype(names)})
-    methods = description.of_genes(design, replicate)
+    methods = description.of_genes(design)
     result.attrs = {"skipped": skipped, "notes": design.notes, "methods": methods}
     return result
 

@@ -10,19 +10,22 @@ ACROSS_DOMAINS = (
 )
 
 
-def of_genes(design: StudyDesign, replicate: str) -> str:
+def of_genes(design: StudyDesign) -> str:
+    condition, replicate = design.columns.values()
     return (
-        f"Counts were summed for each {replicate}, condition and domain, and tested against "
-        f"{design.reference} with PyDESeq2's Wald test{_model(design)} {ACROSS_DOMAINS}"
+        f"Counts were summed for each “{replicate}” and domain, and each “{condition}” was tested "
+        f"against {design.reference} with PyDESeq2's Wald test{_model(design)} {ACROSS_DOMAINS}"
     )
 
 
-def of_shares(design: StudyDesign, replicate: str) -> str:
+def of_shares(design: StudyDesign) -> str:
+    condition, replicate = design.columns.values()
     is_welch = not (design.covariates or all(map(design.n_pairs, design.others)))
     return (
-        f"Each domain's share of each {replicate} was arcsine-root transformed and tested against "
-        f"{design.reference} with {'Welch’s' if is_welch else 'a'} t-test{_model(design)} P-values "
-        "were adjusted across domains by the method of Benjamini and Hochberg."
+        f"Each domain's share of each “{replicate}” was arcsine-root transformed, and each "
+        f"“{condition}” was tested against {design.reference} with "
+        f"{'Welch’s' if is_welch else 'a'} t-test{_model(design)} "
+        "P-values were adjusted across domains by the method of Benjamini and Hochberg."
     )
 
 

@@ -39,5 +39,5 @@ def compare_values(
         raise InputError("Nothing occurs in two replicates of each condition, to be compared.")
     result = pd.concat(tables).sort_values("pval", kind="stable", ignore_index=True)
     result["padj"] = adjusted(result["pval"])
-    result.attrs = {"notes": design.notes}
+    result.attrs = {"notes": design.notes, **design.columns}
     return result

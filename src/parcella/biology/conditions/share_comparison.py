@@ -80,7 +80,7 @@ def compare_shares(
         tables.append(pd.DataFrame(table))
     result = pd.concat(tables, ignore_index=True)
     result["padj"] = adjusted(result["pval"])
-    result.attrs = {"notes": design.notes, "methods": description.of_shares(design, replicate)}
+    result.attrs = {"notes": design.notes, "methods": description.of_shares(design)}
     return result
 
 

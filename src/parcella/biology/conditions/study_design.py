@@ -26,6 +26,7 @@ class UntestableError(InputError):
 class StudyDesign:
     samples: pd.DataFrame  # condition and replicate, as text
     sample_of_spot: Ints  # one past the last sample for a spot without either
+    columns: dict[str, str]  # the names in obs of the condition and the replicate
     reference: str
     paired: bool  # whether a replicate's samples under two conditions are a pair
     covariates: Sequence[Covariate] = ()
@@ -103,7 +104,8 @@ def read_design(
     reference = next(usual, names[0]) if reference is None else str(reference)
     if reference not in names:
         raise InputError(f"The reference {reference!r} is not one of the conditions {names}.")
-    design = StudyDesign(samples, of_spot, reference, paired is not False)
+    columns = {"condition": condition, "replicate": replicate}
+    design = StudyDesign(samples, of_spot, columns, reference, paired is not False)
     if unknown := (of_spot == len(samples)).sum():
         design.note(f"{unknown:,} spots lack a {condition!r} or {replicate!r} and are left out.")
     _note_pairing(design, replicate, paired)

@@ -19,12 +19,27 @@ def load_gene_sets(source: GeneSets) -> dict[str, set[str]]:
     if isinstance(source, Mapping):
         terms = source.items()
     else:
-        sources = [source] if isinstance(source, str | Path) else source
-        terms = (term for each in sources for path in _locate(each) for term in _read_gmt(path))
+        paths = (path for each in _listed(source) for path in _locate(each))
+        terms = (term for path in paths for term in _read_gmt(path))
     sets: dict[str, set[str]] = {}
     for name, genes in terms:
         sets.setdefault(str(name), set()).update(map(str.upper, map(str.strip, genes)))
     return sets
+
+
+def describe_gene_sets(source: GeneSets, n_sets: int) -> str:
+    """A phrase for a paper's methods."""
+    if isinstance(source, Mapping):
+        return f"{n_sets:,} sets that were given"
+    names = [
+        Path(each).name if Path(each).exists() else f"Gene Ontology ({str(each).lower()})"
+        for each in _listed(source)
+    ]
+    return f"the {n_sets:,} sets of {' and '.join(names)}"
+
+
+def _listed(source: str | Path | Sequence[str | Path]) -> Sequence[str | Path]:
+    return [source] if isinstance(source, str | Path) else source
 
 
 def _locate(source: str | Path) -> list[Path]:

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse, stats
 
-from parcella.biology.enrichment.gene_sets import GeneSets, load_gene_sets
+from parcella.biology.enrichment.gene_sets import GeneSets, describe_gene_sets, load_gene_sets
 from parcella.biology.genes import marker_genes
 from parcella.biology.genes.marker_rule import top_markers
 from parcella.biology.multiple_testing import adjusted
@@ -50,7 +50,8 @@ def enrich(
     -------
     A row per domain and `term` with an `overlap` of two or more, best first, with `set_size`,
     `n_markers`, `fold_enrichment`, the hypergeometric `pval`, `padj` (Benjamini–Hochberg over
-    all of the domain's sets, listed or not) and the `genes`.
+    all of the domain's sets, listed or not) and the `genes`. `attrs["gene_sets"]` names
+    where the sets came from.
 
     Examples
     --------
@@ -91,7 +92,9 @@ def enrich(
             "genes": np.array([", ".join(found[starts[i] : starts[i + 1]]) for i in rows], object),
         }
         tables.append(pd.DataFrame(table))
-    return pd.concat(tables, ignore_index=True)
+    result = pd.concat(tables, ignore_index=True)
+    result.attrs["gene_sets"] = describe_gene_sets(gene_sets, len(sets))
+    return result
 
 
 def _at_least(overlaps: Ints, set_sizes: Ints, n_markers: int, n_genes: int) -> Floats:
