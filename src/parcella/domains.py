@@ -18,7 +18,7 @@ from parcella.core.tissue import Tissue
 from parcella.core.workers import connected
 from parcella.integration.joint_space import joint_tissue
 from parcella.integration.serial.stacking import stacked
-from parcella.integration.statements import describe, on_batches
+from parcella.integration.statements import describe, on_batches, on_transform
 from parcella.io.guides.guide_parts import read_guide
 from parcella.methods import METHODS, Embedding, Method, settings_for
 from parcella.methods.base import Clusterer
@@ -154,15 +154,17 @@ def find_domains(
         )
         params = Params(
             method=settings.name,
-            settings=plain(settings),
+            settings=plain(replace(settings, features=tissue.settings or settings.features)),
             n_domains_chosen=not numbers,
             clusterer=clustering.clusterer,
             refine=clustering.refinement != "none",
             integrate=integrate,
             random_state=seed,
         )
-        description = f"{describe(tissue, settings.features)} {settings.describe()}"
-        inferred = on_batches(tissue, intake.source.batch_key)
+        description = f"{describe(tissue)} {settings.describe()}"
+        inferred = on_transform(tissue, settings.features) + on_batches(
+            tissue, intake.source.batch_key
+        )
         record = Record(params=params, description=description, inferred=inferred)
         if given is None:
             labellings, evidence = label(embedding.values, tissue, numbers, clustering, seed)

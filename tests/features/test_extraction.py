@@ -34,7 +34,7 @@ def test_residuals_match_their_dense_definition(layered):
     expected = np.outer(depths, depths**-0.5 @ counts / np.sqrt(depths).sum())  # least squares
     residuals = (counts - expected) / counts.sum(1, keepdims=True) ** 0.75
     residuals = np.minimum(residuals / np.sqrt(np.square(residuals).mean(0)), 3)
-    found = standardised(layered.X, Features(clip=3))
+    found = standardised(layered.X, Features(transform="residuals", clip=3))
     np.testing.assert_allclose(found.dense(), residuals, atol=1e-4)
     loadings = np.random.default_rng(0).normal(size=(counts.shape[1], 3))
     np.testing.assert_allclose(found.project(loadings), residuals @ loadings, atol=1e-3)
@@ -89,7 +89,13 @@ def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch
     samples = counts.holding(
         [survey.Subsample(np.arange(800), tissue_graph(adata.obsm["spatial"]))]
     )
-    arguments = counts, samples, np.zeros(800, int), np.ones(1), Features(n_genes=40)
+    arguments = (
+        counts,
+        samples,
+        np.zeros(800, int),
+        np.ones(1),
+        Features(transform="residuals", n_genes=40),
+    )
     whole = reduce_counts(*arguments)
     assert whole.patterned
     assert adata.var["marker_of"].iloc[whole.basis.genes].notna().mean() > 0.75  # of all, 0.24
@@ -100,7 +106,7 @@ def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch
 
 
 def test_a_corrected_scaling_removes_what_it_is_told_to_and_keeps_the_rest(layered):
-    values, baseline = transform(sparse.csr_array(layered.X), Features())
+    values, baseline = transform(sparse.csr_array(layered.X), Features(transform="residuals"))
     scaling, half = fit_scaling(moments(values, baseline)), np.arange(500) < 250
     difference = standardise(values, baseline, scaling, None).mean(half)[0]
     removed = difference * np.random.default_rng(0).random(len(difference), np.float32)

@@ -174,3 +174,14 @@ def test_zeros_that_a_join_filled_in_shape_no_domain(ari, lacked, filled):
     assert ("not measured there" in str(adata.uns["domain"]["inferred"])) == filled
     assert adata.varm["domain_loadings"][:lacked].any() != filled
     assert ari(adata) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(2, 6))
+def test_a_batch_that_inflates_one_gene_above_all_others_is_corrected(ari, seed):
+    adata = simulate(n_spots=500, n_genes=120, n_domains=4, effect=1.5, random_state=seed)
+    right = adata.obsm["spatial"][:, 0] > np.median(adata.obsm["spatial"][:, 0])
+    counts = adata.X.toarray()
+    counts[right] = np.rint(counts[right] * np.random.default_rng(seed).lognormal(0, 0.8, 120))
+    adata.X, adata.obs["section"] = counts, right.astype(str)
+    parcella.find_domains(adata, 4)
+    assert ari(adata) > 0.9

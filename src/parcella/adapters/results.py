@@ -23,6 +23,7 @@ from parcella.core.arrays import Floats, Ints, is_identity
 from parcella.core.colours import domain_colours
 from parcella.core.shards import Shards
 from parcella.core.tissue import Frame, Tissue
+from parcella.features.settings import Features
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import tissue_graph
 from parcella.integration.serial.stacking import stacked
@@ -61,6 +62,7 @@ class Results:
             basis=stored_basis(stored),
             patterned=bool(record.supported),
             corrections=_rows(record.batches),
+            settings=Features.from_record(record.params.settings["features"]),
         )
         tissue = stacked(tissue, study)
         embedded = tissue.frames.split(values).placed()

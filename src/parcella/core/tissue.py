@@ -10,6 +10,7 @@ from parcella.core.shards import Shards
 
 if TYPE_CHECKING:
     from parcella.features.extraction import Basis
+    from parcella.features.settings import Features
     from parcella.graphs.diffusion import Diffusion
 
 
@@ -54,6 +55,8 @@ class Tissue:
     #: For each of several batches: its name, its spots, and how much was removed and kept.
     corrections: Sequence[Mapping[str, Any]] = ()
     joins: Sequence[Join] = ()
+    #: How counts became the features, with nothing left to choose.
+    settings: "Features | None" = None
 
     @cached_property
     def features(self) -> Floats:

@@ -8,6 +8,8 @@ from parcella.core.sparse_rows import with_values
 
 # The chance that tissue with shuffled coordinates is taken for structured.
 FALSE_ALARM_RATE = 1e-3
+# How many neighbours two neighbours have in common, on hexagons.
+SHARED_NEIGHBOURS = 2
 TREND_SPAN = 0.3
 TREND_KNOTS = 60
 
@@ -22,7 +24,8 @@ def autocorrelation(block: Floats, edges: Sparse) -> Floats:
     """For each column of the block, which is overwritten, Moran's I as a normal score.
 
     Under shuffling the sum over edges is skewed for a rare gene, where one chance pair of
-    neighbours would look decisive. The Wilson–Hilferty cube root takes that skew out.
+    neighbours would look decisive, and for any gene in a small section, since edges form
+    triangles. The Wilson–Hilferty cube root takes that skew out.
     """
     n, n_edges = len(block), max(edges.nnz, 1)
     block -= np.full(n, 1 / n, block.dtype) @ block
@@ -32,8 +35,8 @@ def autocorrelation(block: Floats, edges: Sparse) -> Floats:
     varies = variance > 0
     variance[~varies] = 1
     plain = products / variance / np.sqrt(n_edges)
-    skew = (np.einsum("ij,ij->j", squares, block) / n / variance**1.5) ** 2 / np.sqrt(n_edges)
-    skew = np.maximum(skew, 1e-3)
+    own_skew = np.einsum("ij,ij->j", squares, block) / n / variance**1.5
+    skew = (own_skew**2 + 2 * SHARED_NEIGHBOURS) / np.sqrt(n_edges)
     return varies * (6 / skew * (np.cbrt(1 + skew * plain / 2) - 1) + skew / 6)
 
 

@@ -1,7 +1,10 @@
 """How counts become features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from parcella.core.errors import require_choice, require_positive
 
@@ -15,8 +18,12 @@ class Features:
     transform
         `"residuals"`: each count's departure from what the spot's depth predicts.
         `"log"` and `"linear"`: counts scaled to one total, with and without log(1 + x).
+        `"auto"`: `"log"` if nine in ten values are above zero, as in a protein panel, and
+        otherwise `"residuals"`.
+    largest_share
+        For residuals, a gene counts towards the depth with at most this share of all counts.
     total
-        That total, for each spot.
+        The total that each spot is scaled to.
     clip
         Every gene is standardised, and then capped at this many standard deviations.
     selection
@@ -37,7 +44,8 @@ class Features:
     >>> parcella.HAST(features=parcella.Features(n_genes=1000))
     """
 
-    transform: Literal["residuals", "log", "linear"] = "residuals"
+    transform: Literal["auto", "residuals", "log", "linear"] = "auto"
+    largest_share: float | None = 0.02
     total: float = 1e4
     clip: float | None = 8.0
     selection: Literal["spatial", "variable"] = "spatial"
@@ -47,6 +55,13 @@ class Features:
     balanced: bool = True
 
     def __post_init__(self) -> None:
-        require_choice("transform", self.transform, ("residuals", "log", "linear"))
+        require_choice("transform", self.transform, ("auto", "residuals", "log", "linear"))
         require_choice("selection", self.selection, ("spatial", "variable"))
         require_positive(self, "total", "clip", "n_genes", "min_spots", "n_components")
+        require_positive(self, "largest_share")
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """As a result or a model stored them. A limit that it does not list was not applied."""
+        values = {name: np.asarray(value).tolist() for name, value in record.items()}
+        return cls(**{"clip": None, "largest_share": None} | values)

@@ -9,6 +9,7 @@ from parcella.core.shards import Shards
 from parcella.core.study import Study
 from parcella.core.tissue import Frame, Tissue, features_of
 from parcella.features import views as view_features
+from parcella.features.census import Census, gene_weights, weighted
 from parcella.features.extraction import Basis, Calibration
 from parcella.features.reduction import pooled_means, row_lengths
 from parcella.features.signal import Strength, spatial_dimension
@@ -28,7 +29,10 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     samples = graphs.map(subsample, study.points)
     packings = np.array(study.points.map(packing, samples).gather())
     if isinstance(study.values, Shards):
-        reduced = reduce_counts(study.values, samples, batches, packings, settings)
+        census = Census.of(study.values, samples)
+        settings = census.suited(settings)
+        counts = study.values.map(weighted, gene_weights(census.shares, settings))
+        reduced = reduce_counts(counts, samples, batches, packings, settings)
     else:
         reduced = reduce_ready(study.values, samples, batches, packings, settings)
     components, strength = reduced.components, None
@@ -50,9 +54,9 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
         return tissue
     survey, final = reduced.survey, tissue.frames.map(lambda frame: frame.diffusion.steps).gather()
     scales = scale_table(np.array(final), reduced.traits)
-    calibration = Calibration(survey.scaling, survey.shares, strength, centre, scales)
+    calibration = Calibration(survey.scaling, census.shares, strength, centre, scales)
     basis = Basis(reduced.basis.genes, reduced.basis.loadings[:, :width], calibration)
-    return replace(tissue, basis=basis)
+    return replace(tissue, basis=basis, settings=settings)
 
 
 def _corrections(study: Study, sizes: Floats | None) -> list[dict[str, object]]:

@@ -7,8 +7,8 @@ from parcella.features.settings import Features
 NEGLIGIBLE = 0.005
 
 
-def describe(tissue: Tissue, settings: Features) -> str:
-    if tissue.basis is None:
+def describe(tissue: Tissue) -> str:
+    if tissue.basis is None or (settings := tissue.settings) is None:
         made = "The given features were reduced to their principal components."
     else:
         values = {"residuals": "depth-adjusted residuals", "log": "log-normalised counts"}
@@ -26,6 +26,15 @@ def describe(tissue: Tissue, settings: Features) -> str:
         "removed as far as they were scattered over the genes and held in tissue that the batches "
         "share; differences in the make-up of the tissue were kept."
     )
+
+
+def on_transform(tissue: Tissue, asked: Features) -> list[str]:
+    if asked.transform != "auto" or tissue.settings is None or tissue.settings.transform != "log":
+        return []
+    return [
+        "Hardly any value is zero, as in a protein panel, so the domains were found from "
+        "logarithms (the setting features.transform overrules that)."
+    ]
 
 
 def on_batches(tissue: Tissue, batch_key: str | None) -> list[str]:

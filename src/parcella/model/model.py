@@ -1,6 +1,5 @@
 """A fitted model: make it, save it, load it, and label new sections with it."""
 
-import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,35 +10,28 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.basis import by_gene, calibration_of, calibration_record, stored_basis
-from parcella.adapters.intake import Intake, take_in
-from parcella.adapters.measured import stored_panels
+from parcella.adapters.intake import take_in
 from parcella.adapters.palette import stored_colours
-from parcella.adapters.results import Results, stored_frames
-from parcella.adapters.schema import Keys, Params, Record, Source
+from parcella.adapters.results import stored_frames
+from parcella.adapters.schema import Keys, Source
 from parcella.adapters.spots import framed
 from parcella.adapters.stored import Stored
-from parcella.clustering.labelling import Labelling
 from parcella.core.errors import InputError
 from parcella.core.mixture import Mixtures
 from parcella.core.progress import step
 from parcella.core.shards import Shards
-from parcella.core.tissue import Frame, Tissue
+from parcella.core.tissue import Frame
 from parcella.core.workers import connected
 from parcella.domains import find_domains
 from parcella.features.extraction import Basis
 from parcella.features.settings import Features
 from parcella.io.gene_matching import named_genes
-from parcella.methods import Embedding
 from parcella.model import storage
-from parcella.model.model_genes import gene_maps
-from parcella.model.prediction import Placed, place
+from parcella.model.prediction import label_sections
 from parcella.model.reference import Reference
 
 if TYPE_CHECKING:
     from distributed import Client
-
-# A section is foreign to a model if it knows less than this share of the spots.
-LEAST_KNOWN = 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,7 +93,6 @@ class Model:
         features = inputs.matrix(adata, stored.keys.features)[rows, : basis.loadings.shape[1]]
         with step("Making the model"):
             smoothed = stored_frames(stored, features, points, rows).map(Frame.smoothed).joined()
-        settings = {"clip": None} | stored.params.settings["features"]
         # The other genes count towards a spot's depth, so the model must know them too.
         known = (
             basis.genes if basis.calibration is None else np.flatnonzero(basis.calibration.shares)
@@ -111,7 +102,7 @@ class Model:
             stored_colours(stored),
             named_genes(adata.var.iloc[known]),
             basis.among(known),
-            Features(**{name: np.asarray(value).tolist() for name, value in settings.items()}),
+            Features.from_record(stored.params.settings["features"]),
             Reference.fit(smoothed, labels.codes[rows]),
         )
 
@@ -182,54 +173,10 @@ class Model:
         source = Source(
             layer=layer, values=values, spatial_key=spatial_key, mask=mask, library_key=library_key
         )
-        params = Params(method="model", settings={"features": self.features})
         with connected(client) as cluster, step("Applying the model"):
             intake = take_in(adata, source, copy=copy, cluster=cluster, shared_genes=False)
-            placed = self._placed(intake)
-            frames = placed.map(lambda own: own.frame)
-            smoothed = frames.map(Frame.smoothed)
-            labels, around, familiar = zip(
-                *frames.map(self.reference.label, smoothed).gather(), strict=True
-            )
-            related = placed.map(lambda own: own.related).gather()
-            known = [spots * section for spots, section in zip(familiar, related, strict=True)]
-            labelling = Labelling(
-                np.concatenate(labels), np.concatenate(around) * np.concatenate(known)
-            )
-            foreign = _foreign(intake, [spots.mean() for spots in known])
-            results = Results(intake, Keys.of(key_added), None, self.domains, self.colours)
-            tissue, record = Tissue(frames, {}, None, True), Record(params=params, inferred=foreign)
-            results.write(tissue, Embedding(smoothed), {len(self.domains): labelling}, record)
-        for sentence in foreign:
-            logging.getLogger("parcella").warning("%s", sentence)
+            label_sections(self, intake, Keys.of(key_added))
         return intake.adata if copy else None
-
-    def _placed(self, intake: Intake) -> Shards[Placed]:
-        study, panels = intake.study, stored_panels(intake.adata)
-        if not isinstance(study.values, Shards):
-            raise InputError("A model needs counts, and these values are scaled.")
-        codes = [panels.of_spot[rows[0]] for rows in study.points.split(study.rows).parts]
-        maps = gene_maps(
-            self.genes, self.basis, intake.adata.var, {c: panels.genes[c] for c in set(codes)}
-        )
-        own = study.points.holding([maps[code] for code in codes])
-        return study.values.map(place, study.points, own, self.features, self.reference)
-
-
-def _foreign(intake: Intake, known: list[float]) -> list[str]:
-    firsts = [rows[0] for rows in intake.study.points.split(intake.study.rows).parts]
-    names = [
-        name
-        for name, share in zip(intake.sections[firsts], known, strict=True)
-        if share < LEAST_KNOWN
-    ]
-    if not names:
-        return []
-    which = f" of {', '.join(names)}" if len(known) > 1 else ""
-    return [
-        f"Most of the tissue{which} is unlike any that the model has seen, so its labels should "
-        "not be trusted. Find its domains anew."
-    ]
 
 
 def fit(adata: AnnData, n_domains: int | None = None, **options: Any) -> Model:
@@ -279,6 +226,6 @@ def load(path: str | Path) -> Model:
         description["colours"],
         pd.DataFrame(**description["genes"]),
         Basis(chosen, arrays["loadings"], calibration_of(arrays.get("by_gene"), arrays)),
-        Features(**description["features"]),
+        Features.from_record(description["features"]),
         Reference(mixture, arrays["owners"], description["usual_distance"]),
     )

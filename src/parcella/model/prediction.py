@@ -1,98 +1,71 @@
-"""One section's counts as features in a model's space, whatever else is in its file."""
+"""Label every section of a study with a model's domains, and store the result."""
 
-from dataclasses import dataclass, replace
+import logging
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from parcella.core.arrays import Floats, Sparse, sample_rows
-from parcella.core.matrix import Matrix
-from parcella.core.sparse_rows import row_totals
-from parcella.core.tissue import Frame
-from parcella.features.extraction import Basis, project
-from parcella.features.normalisation import usual_total
-from parcella.features.reduction import column_means, row_lengths
-from parcella.features.settings import Features
-from parcella.features.signal import Strength
-from parcella.features.standardise import (
-    Expression,
-    Scaling,
-    fit_scaling,
-    moments,
-    standardise,
-    transform,
-)
-from parcella.graphs.frames import balanced, frame_of
-from parcella.graphs.neighbours import tissue_graph
-from parcella.graphs.scales import known_steps, own_steps, packing, subsample
-from parcella.integration.batch_effects import BatchEffects, tissue_axes
-from parcella.model.model_genes import GeneMap
-from parcella.model.reference import Reference
+from parcella.adapters.intake import Intake
+from parcella.adapters.results import Results
+from parcella.adapters.schema import Keys, Params, Record
+from parcella.clustering.labelling import Labelling
+from parcella.core.arrays import Ints
+from parcella.core.errors import InputError
+from parcella.core.shards import Shards
+from parcella.core.tissue import Frame, Tissue
+from parcella.methods import Embedding
+from parcella.model.model_genes import gene_maps
+from parcella.model.placement import Placed, place
 
-MATCHED_SPOTS = 2000
-# The spread of the genes' factors: up to 0.35 between sections of a tissue, 0.6 or more otherwise.
-USUAL_FACTORS = 0.5
-# The model's components hold over half of the pattern of its own tissue, and up to 0.4 of
-# that of another patient's tumour.
-LEAST_PATTERN = 0.45
+if TYPE_CHECKING:
+    from parcella.model.model import Model
+
+# A section is foreign to a model if it knows less than this share of the spots.
+LEAST_KNOWN = 0.5
 
 
-@dataclass(frozen=True)
-class Placed:
-    frame: Frame
-    #: Whether the section is of the model's kind, by its genes' levels or by their pattern.
-    related: bool
+def label_sections(model: "Model", intake: Intake, keys: Keys) -> None:
+    study = intake.study
+    firsts = np.array([rows[0] for rows in study.points.split(study.rows).parts])
+    placed = _placed(model, intake, firsts)
+    frames = placed.map(lambda own: own.frame)
+    smoothed = frames.map(Frame.smoothed)
+    labels, around, familiar = zip(
+        *frames.map(model.reference.label, smoothed).gather(), strict=True
+    )
+    related = placed.map(lambda own: own.related).gather()
+    known = [spots * section for spots, section in zip(familiar, related, strict=True)]
+    labelling = Labelling(np.concatenate(labels), np.concatenate(around) * np.concatenate(known))
+    foreign = _foreign(list(intake.sections[firsts]), [spots.mean() for spots in known])
+    params = Params(method="model", settings={"features": model.features})
+    Results(intake, keys, None, model.domains, model.colours).write(
+        Tissue(frames, {}, None, True),
+        Embedding(smoothed),
+        {len(model.domains): labelling},
+        Record(params=params, inferred=foreign),
+    )
+    for sentence in foreign:
+        logging.getLogger("parcella").warning("%s", sentence)
 
 
-def place(
-    counts: Matrix, points: Floats, genes: GeneMap, settings: Features, reference: Reference
-) -> Placed:
-    """The section with the features that the model's own would have, less its batch effect.
-
-    A model of format 1 has no calibration, so there the section has to be its own measure.
-    """
-    basis, calibration = genes.basis, genes.basis.calibration
-    counts, graph = counts.then(genes, len(basis.genes) + 1), tissue_graph(points)
-    sample = subsample(graph, points)
-    seen = counts[sample.rows].read()
-    values, baseline = transform(seen, settings)
-    values = values[:, basis.genes]
-    scaling = calibration.scaling if calibration else fit_scaling(moments(values, baseline))
-    expression = standardise(values, baseline, scaling, settings.clip)
-    prior: Floats = np.eye(basis.loadings.shape[1])
-    scalings, alike, steps = scaling[None], False, None
-    if calibration:
-        scalings, prior, alike = _batch_effect(expression, scaling, basis)
-        steps = known_steps(
-            calibration.scales, usual_total(row_totals(seen)), packing(points, sample)
-        )
-    components, depths = project(counts, np.zeros(len(points), np.int8), scalings, basis, settings)
-    features, lengths = balanced(components, settings), row_lengths(components)
-    strength = calibration.strength if calibration else Strength.fit(lengths, depths, settings)
-    steps = own_steps(features, sample) if steps is None else steps
-    frame = frame_of(features, depths, points, graph, steps, strength)
-    centre = calibration.centre if calibration else column_means(frame.features)
-    # The prior is of components per unit of baseline, which balancing has rescaled.
-    prior *= np.square(baseline.mean() * row_lengths(features).mean() / max(lengths.mean(), 1e-9))
-    rows = sample_rows(len(points), MATCHED_SPOTS, np.random.default_rng(0))
-    shift = reference.shift(frame.smoothed()[rows] - centre, prior)
-    frame = frame.with_features(frame.features - (centre + shift).astype(np.float32))
-    return Placed(frame, alike or _has_pattern_of(basis, expression, sample.graph))
+def _placed(model: "Model", intake: Intake, firsts: Ints) -> Shards[Placed]:
+    """`firsts` is the first row of each section."""
+    study, panels = intake.study, intake.measured.panels
+    if not isinstance(study.values, Shards):
+        raise InputError("A model needs counts, and these values are scaled.")
+    codes = panels.of_spot[firsts].tolist()
+    measured = {code: panels.genes[code] for code in set(codes)}
+    maps = gene_maps(model.genes, model.basis, model.features, intake.adata.var, measured)
+    own = study.points.holding([maps[code] for code in codes])
+    return study.values.map(place, study.points, own, model.features, model.reference)
 
 
-def _batch_effect(
-    expression: Expression, scaling: Scaling, basis: Basis
-) -> tuple[Scaling, Floats, bool]:
-    """The section's scaling, the prior of the shift that is left, and whether it is usual."""
-    (mean, weight), axes = expression.mean(), tissue_axes(basis.loadings)
-    effects = BatchEffects.of(mean[None], np.array([1 / weight]), axes, scaling.levels)
-    prior = np.pad(effects.priors[0], (0, basis.loadings.shape[1] - axes.shape[1]))
-    scalings = scaling.corrected(mean[None], effects.off_axes * np.float32(effects.shares[0]))
-    return scalings, prior, bool(effects.variances[0] < USUAL_FACTORS**2)
-
-
-def _has_pattern_of(basis: Basis, expression: Expression, graph: Sparse) -> bool:
-    """Whether the components hold enough of the covariance between neighbours, of all genes."""
-    spots = replace(expression, centre=expression.centre + expression.mean()[0]).dense()
-    around = graph @ spots
-    held = np.vdot(spots @ basis.loadings, around @ basis.loadings)
-    return bool(held > LEAST_PATTERN * abs(np.vdot(spots, around)))
+def _foreign(sections: list[str], known: list[float]) -> list[str]:
+    names = [name for name, share in zip(sections, known, strict=True) if share < LEAST_KNOWN]
+    if not names:
+        return []
+    which = f" of {', '.join(names)}" if len(known) > 1 else ""
+    return [
+        f"Most of the tissue{which} is unlike any that the model has seen, so its labels should "
+        "not be trusted. Find its domains anew."
+    ]
