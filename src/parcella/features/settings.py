@@ -64,4 +64,5 @@ class Features:
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """As a result or a model stored them. A limit that it does not list was not applied."""
         values = {name: np.asarray(value).tolist() for name, value in record.items()}
-        return cls(**{"clip": None, "largest_share": None} | values)
+        limits: dict[str, Any] = {"clip": None, "largest_share": None}
+        return cls(**limits | values)
