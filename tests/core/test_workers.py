@@ -13,10 +13,12 @@ from distributed import Client
 
 import parcella
 from parcella import InputError
+from parcella.biology.genes import gene_pass
 from parcella.cli import main
-from parcella.core import workers
+from parcella.core import matrix, workers
 from parcella.core.workers import Cluster
 from parcella.datasets import Section, simulate_cohort
+from parcella.features import values
 
 
 @pytest.fixture(scope="module")
@@ -102,8 +104,30 @@ def test_the_commands_take_a_scheduler(machines, files, tmp_path):
         assert main(["run", *inputs, "--domains", "6", "--out", str(out), *more]) == 0
         model, new = str(out / "model.parcella"), str(files[2])
         assert main(["predict", model, new, "--out", str(out / "new"), *more]) == 0
-    for file in "domains.csv", "new/domains.csv":
+    tables = "domains", "markers", "spatial_genes", "quality", "summary"
+    for file in (f"{folder}{table}.csv" for folder in ("", "new/") for table in tables):
         assert (tmp_path / "local" / file).read_text() == (tmp_path / "remote" / file).read_text()
+
+
+def test_workers_share_the_gene_tests_and_cell_types_of_one_section(machines, files, monkeypatch):
+    monkeypatch.setattr(gene_pass, "VALUES_PER_REGION", (10_000, 10_000))
+    monkeypatch.setattr(matrix, "BLOCK_VALUES", 5000)
+    adata, reference = parcella.read(files[0], stream=True), parcella.read(files[1])
+
+    def analyses(client):
+        parcella.deconvolve(adata, reference, "annotation", client=client)
+        options = {"key": "annotation", "client": client}
+        tables = parcella.markers(adata, **options), parcella.spatial_genes(adata, **options)
+        return [adata.obsm["cell_types"], *tables]
+
+    expected, read, rows = analyses(None), matrix.Part.read, []
+    with monkeypatch.context() as here:
+        here.setattr(values, "RUN_SPOTS", 1)
+        here.setattr(matrix.Part, "read", lambda part: rows.append(len(part.rows)) or read(part))
+        parcella.markers(adata, key="annotation", client=machines[0])
+    assert sum(rows) == values.RUNS  # by which the values are judged
+    for found, local in zip(analyses(machines[0]), expected, strict=True):
+        pd.testing.assert_frame_equal(found, local, check_exact=True)
 
 
 def test_a_workers_error_and_another_release_are_named(machines, files, monkeypatch):
@@ -137,6 +161,7 @@ def test_a_worker_that_is_killed_partway_changes_nothing(machines, files, monkey
     assert lost
     assert len(client.nthreads()) == 1
     assert_same(local, remote)
+    pd.testing.assert_frame_equal(parcella.markers(remote, client=client), parcella.markers(local))
 
 
 def test_an_address_without_a_scheduler_is_named(layered, monkeypatch):

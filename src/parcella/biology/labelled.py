@@ -1,6 +1,6 @@
 """The spots that have a domain, with the arrays that the analyses share."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,11 +10,12 @@ from anndata import AnnData
 from parcella.adapters import inputs
 from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
+from parcella.biology.spot_measures import SpotMeasures, stored_counts, stored_measures
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.panels import Panels
-from parcella.features.normalisation import logged
+from parcella.features.normalisation import log_normalise, usual_total
 from parcella.graphs.surroundings import surroundings
 
 MOST_DOMAINS = 1000
@@ -79,9 +80,23 @@ class Labelled:
         return self.panels.genes[:, columns][self.panels.of_spot]
 
     @cached_property
+    def measures(self) -> SpotMeasures:
+        """Of all spots, labelled or not."""
+        return stored_measures(self.stored, self.layer, self._all_counts, self.panels.common)
+
+    @cached_property
+    def usual_depth(self) -> float:
+        return usual_total(self.select(self.measures.depth))
+
+    @cached_property
     def values(self) -> Matrix:
-        """Logged, depth-normalised expression; never smoothed."""
-        return logged(self.counts(), self.panels.common)
+        """Logged expression at the usual depth; never smoothed."""
+        logged = partial(log_normalise, total=self.usual_depth, genes=self.panels.common)
+        return self.counts().then(logged)
 
     def counts(self) -> Matrix:
-        return self.select(self.stored.counts(self.layer))
+        return self.select(self._all_counts)
+
+    @cached_property
+    def _all_counts(self) -> Matrix:
+        return stored_counts(self.stored, self.layer)

@@ -10,7 +10,7 @@ from anndata import AnnData
 from parcella.adapters.schema import CELL_TYPES_KEY, CellTypeKeys
 from parcella.biology.cell_types.composition import type_amounts, type_sums
 from parcella.biology.enrichment.over_representation import enrich
-from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.biology.groups import row_shares
 from parcella.biology.labelled import Labelled
 from parcella.core.errors import InputError

@@ -4,16 +4,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters.counts import gene_counts, only_columns
+from parcella.adapters.counts import gene_counts
 from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
-from parcella.adapters.variables import symbols
 from parcella.biology.genes import marker_genes
 from parcella.biology.genes.marker_rule import marker_counts, marker_notes
 from parcella.biology.groups import group_sums
 from parcella.biology.labelled import Labelled
+from parcella.biology.spot_measures import (
+    measure_spots,
+    mitochondrial,
+    stored_counts,
+    stored_measures,
+)
 from parcella.core.arrays import Mask
-from parcella.core.sparse_rows import row_totals
 from parcella.features.normalisation import depths
 
 POOR_RATIO = 2.0
@@ -47,16 +51,16 @@ def quality(adata: AnnData, *, key: str = "domain", layer: str | None = None) ->
     --------
     >>> adata.obs["good"] = parcella.biology.quality(adata)["counts"] >= 200
     """
-    counts = Stored(adata, key).counts(layer) if key in adata.obs else gene_counts(adata, layer)
     common = gene_panels(adata).common
-    counts = only_columns(counts, common)
-    mitochondrial = (_mitochondrial(adata) & common).astype(np.float32)
-    totals, genes, in_mitochondria = counts.by_spot(
-        lambda x: np.column_stack([row_totals(x), np.float32(np.diff(x.indptr)), x @ mitochondrial])
-    ).T
-    table = pd.DataFrame({"counts": totals, "genes": genes.astype(np.int32)}, adata.obs_names)
-    if mitochondrial.any():
-        table["mito_share"] = in_mitochondria / np.where(totals > 0, totals, 1)
+    if key in adata.obs:
+        stored = Stored(adata, key)
+        found = stored_measures(stored, layer, stored_counts(stored, layer), common)
+    else:
+        found = measure_spots(adata, gene_counts(adata, layer), common)
+    columns = {"counts": found.depth, "genes": found.detected.astype(np.int32)}
+    table = pd.DataFrame(columns, adata.obs_names)
+    if (mitochondrial(adata) & common).any():
+        table["mito_share"] = found.mitochondrial / np.where(found.depth > 0, found.depth, 1)
     return table
 
 
@@ -107,7 +111,7 @@ def domain_quality(
     ]
     poor = np.array([bool(fault) for fault in faults])
     if poor.any():
-        poor[np.flatnonzero(poor)] = ~_has_own_gene(spots, poor, ~_mitochondrial(adata))
+        poor[np.flatnonzero(poor)] = ~_has_own_gene(spots, poor, ~mitochondrial(adata))
     n_markers = pd.Series([None], dtype="Int64")
     if len(table) > 1:
         markers = marker_genes.markers(adata, key=key, layer=layer) if markers is None else markers
@@ -122,10 +126,6 @@ def domain_quality(
     table["flagged"] = [bool(reason) for reason in reasons]
     table["reason"] = [reason.strip() for reason in reasons]
     return table.reset_index(drop=True).assign(low_quality=poor, n_markers=n_markers)
-
-
-def _mitochondrial(adata: AnnData) -> Mask:
-    return np.asarray(symbols(adata.var).str.upper().str.startswith("MT-"))
 
 
 def _faults(inside: pd.Series, outside: pd.Series) -> str:

@@ -13,6 +13,7 @@ import parcella
 from parcella.adapters.heights import grouping_columns
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_series import StoredSeries
+from parcella.biology.remembered import remembering
 from parcella.cli.explanation import TABLES, Explanation, explain
 from parcella.cli.plan import PLAN_FILE, Plan
 from parcella.core.errors import InputError
@@ -73,17 +74,19 @@ def write_outputs(
 ) -> None:
     """Into the `folder` of drafts for `out`."""
     by = plan.comparing.by or grouping_columns(adata)
-    explain(adata, plan, by, explanation)
+    if plan.model is None:
+        with writing_to(out), explanation.part("Model"):
+            parcella.Model.from_result(adata).save(folder / MODEL)
+    if not (folder / MODEL).exists():
+        spare_model(out)
+    with remembering(adata):
+        explain(adata, plan, by, explanation)
+        with writing_to(out):
+            _write_report(adata, by, explanation, folder)
     with writing_to(out):
-        if plan.model is None:
-            with explanation.part("Model"):
-                parcella.Model.from_result(adata).save(folder / MODEL)
-        if not (folder / MODEL).exists():
-            spare_model(out)
         plan.save(folder)
         _write_tables(adata, explanation, folder)
         _write_pictures(adata, explanation, folder)
-        _write_report(adata, by, explanation, folder)
         write_h5ad(adata, folder / "result.h5ad")
 
 

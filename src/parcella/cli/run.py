@@ -1,6 +1,7 @@
 """From the inputs to a folder of results."""
 
 from pathlib import Path
+from typing import Any
 
 from anndata import AnnData
 
@@ -30,7 +31,7 @@ def run(
     with drafting(out) as folder, connected(scheduler) as cluster:
         explanation = Explanation()
         # Workers read their own sections from the files.
-        reading = keywords.for_read(plan) | {"stream": bool(cluster) or LOADED_GB}
+        reading: dict[str, Any] = keywords.for_read(plan) | {"stream": bool(cluster) or LOADED_GB}
         adata = parcella.read(list(plan.inputs), **reading) if given is None else given
         with naming(_source(plan)):
             plan = with_columns(adata, plan)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +12,12 @@ from scipy import sparse
 from parcella.core.arrays import Ints, Mask, Sparse, blocks
 from parcella.core.threads import thread_count, threaded
 
+if TYPE_CHECKING:
+    from parcella.core.workers import Cluster
+
 BLOCK_VALUES = 1 << 21
 BLOCK_SPOTS = 1 << 15
+BLOCKS_PER_TASK = 4
 PROBED_RUNS, RUN_SPOTS = 16, 256
 
 Result = TypeVar("Result")
@@ -60,6 +65,12 @@ class Matrix:
 
     parts: Sequence[Part]
     n_genes: int
+    #: Where `map` runs, if not here.
+    cluster: "Cluster | None" = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On a worker, `map` runs there."""
+        return Matrix, (self.parts, self.n_genes)
 
     @classmethod
     def of(cls, values: Sparse) -> "Matrix":
@@ -98,31 +109,45 @@ class Matrix:
     def then(self, step: Step, n_genes: int | None = None) -> "Matrix":
         """After a step that treats each spot by itself, and may leave another number of genes."""
         parts = [replace(part, steps=(*part.steps, step)) for part in self.parts]
-        return Matrix(parts, self.n_genes if n_genes is None else n_genes)
+        return replace(self, parts=parts, n_genes=self.n_genes if n_genes is None else n_genes)
 
     def genes(self, columns: Ints) -> "Matrix":
         return self.then(itemgetter((slice(None), columns)), len(columns))
 
     def map(self, function: Callable[..., Result], *by_spot: np.ndarray) -> Iterator[Result]:
-        """The function of each block in turn, and of the same rows of the arrays."""
+        """The function of each block in turn, and of the same rows of the arrays.
+
+        It must not change its arguments, for on a cluster they are copies.
+        """
         pieces = [piece for part in self.parts for piece in part.pieces()]
-        starts = np.cumsum([0, *(len(piece.rows) for piece in pieces)])
+        ends = np.cumsum([0, *(len(piece.rows) for piece in pieces)])
+        calls = [
+            (piece, *(array[start:stop] for array in by_spot))
+            for piece, (start, stop) in zip(pieces, pairwise(ends), strict=True)
+        ]
+        if self.cluster is None:
+            for wave in blocks(len(calls), 4 * thread_count()):
+                yield from _applied(function, calls[wave])
+            return
+        waves = [(function, calls[wave]) for wave in blocks(len(calls), BLOCKS_PER_TASK)]
+        futures = self.cluster.submit(_applied, waves)
+        while futures:
+            yield from self.cluster.gather([futures.pop(0)])[0]
 
-        def apply(index: int) -> Result:
-            rows = slice(starts[index], starts[index + 1])
-            return function(pieces[index].read(), *(array[rows] for array in by_spot))
-
-        for wave in blocks(len(pieces), 4 * thread_count()):
-            yield from threaded(apply, range(len(pieces))[wave])
-
-    def by_spot(self, function: Callable[[Sparse], np.ndarray]) -> np.ndarray:
-        return np.concatenate(list(self.map(function)))
+    def by_spot(self, function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+        """The rows that `map` gives, as one array."""
+        parts = self.map(function, *arrays)
+        first = next(parts)
+        result, start = np.empty((len(self), *first.shape[1:]), first.dtype), 0
+        for part in chain([first], parts):
+            result[start : (start := start + len(part))] = part
+        return result
 
     def read(self) -> Sparse:
         """All of it, in memory."""
         if len(self.parts) == 1 and not self.on_disk and not self.parts[0].steps:
             return self.parts[0].read()
-        first, *others = self.map(lambda block: block)
+        first, *others = replace(self, cluster=None).map(lambda block: block)
         return sparse.vstack([first, *others], format="csr") if others else first
 
     def probe(self) -> Sparse:
@@ -132,3 +157,7 @@ class Matrix:
         runs = np.linspace(0, len(self), PROBED_RUNS, endpoint=False, dtype=int)
         rows = np.unique(runs[:, None] + np.arange(RUN_SPOTS))
         return self[rows[rows < len(self)]].read()
+
+
+def _applied(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
+    return threaded(lambda call: function(call[0].read(), *call[1:]), calls)

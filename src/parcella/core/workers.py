@@ -1,10 +1,12 @@
 """A Dask cluster, as the place where each section's work runs."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial, reduce
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -46,6 +48,21 @@ class Cluster:
 def parcella_step(function: Callable[..., Any], *arguments: Any) -> Any:
     """Rounds as a local run does. The name is what Dask's dashboard shows."""
     return threaded(lambda call: function(*call), [arguments])[0]
+
+
+def started(cluster: Cluster | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's result or, on a cluster, a future of it."""
+    return function(*arguments) if cluster is None else cluster.submit(function, [arguments])[0]
+
+
+def added(cluster: Cluster | None, terms: Iterable[Any]) -> Any:
+    """The sum of what was `started`. It is taken in pairs, so that few terms are held at a time."""
+    sums: list[Any] = []
+    for count, term in enumerate(terms, 1):
+        sums.append(term)
+        while len(sums) > count.bit_count():
+            sums[-2:] = [started(cluster, operator.add, *sums[-2:])]
+    return reduce(partial(started, cluster, operator.add), sums)
 
 
 def current_cluster() -> Cluster | None:

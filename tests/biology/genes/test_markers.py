@@ -5,7 +5,7 @@ from scipy import sparse, stats
 
 import parcella
 from parcella.biology import top_markers
-from parcella.biology.genes import ranks
+from parcella.biology.genes import gene_pass, ranks, tally
 from parcella.core.matrix import Matrix
 from parcella.core.panels import Panels
 from parcella.datasets import Section, simulate_cohort
@@ -15,13 +15,16 @@ from parcella.features.normalisation import log_normalise
 @pytest.mark.parametrize("seed", range(5))
 def test_rank_sums_are_scipys_across_blocks_ties_and_empty_genes(seed, monkeypatch):
     monkeypatch.setattr(ranks, "VALUES_PER_BLOCK", 70)
+    monkeypatch.setattr(gene_pass, "VALUES_PER_REGION", (100, 100))
     rng = np.random.default_rng(seed)
     values = rng.poisson(rng.lognormal(-1, 2, 30), (60, 30)).astype(np.float32) / 3
     values[:, [0, 7, 29]], values[:, 3] = 0, 2
     labels = rng.integers(4, size=60)
     groupings = [np.arange(4), np.array([1, -1, 0, 1])]
     panels = Panels.complete(*values.shape)
-    results = ranks.rank_sums(Matrix.of(sparse.csr_array(values)), labels, groupings, panels)
+    counts, sections = Matrix.of(sparse.csr_array(values)), rng.integers(2, size=60)
+    sums = gene_pass.GenePass(counts, sections, panels, labels, tally.Coding(30, 4)).run()
+    results = sums.distributions.rank_sums(groupings)
     for grouping, result in zip(groupings, results, strict=True):
         inside, outside = values[grouping[labels] == 0], values[grouping[labels] > 0]
         varies = np.ptp(np.vstack([inside, outside]), axis=0) > 0

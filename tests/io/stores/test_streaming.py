@@ -17,9 +17,9 @@ from scipy import sparse
 import parcella
 from parcella import InputError
 from parcella.adapters.matrices import as_matrix, is_on_disk
-from parcella.biology.genes import autocorrelation
+from parcella.biology.genes import autocorrelation, gene_pass, tally
 from parcella.cli import main
-from parcella.core import bands, matrix
+from parcella.core import matrix
 from parcella.datasets import Section, simulate, simulate_cohort
 from parcella.io.exports import h5ad
 
@@ -29,8 +29,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(matrix, "BLOCK_VALUES", 9000)
     monkeypatch.setattr(matrix, "RUN_SPOTS", 10)
     monkeypatch.setattr("parcella.features.values.RUN_SPOTS", 10)
-    monkeypatch.setattr(bands, "BAND_VALUES", 15_000)
-    monkeypatch.setattr(autocorrelation, "VALUES_PER_REGION", 12_000)
+    monkeypatch.setattr(gene_pass, "VALUES_PER_REGION", (12_000, 12_000))
     monkeypatch.setattr(h5ad, "COPIED_VALUES", 15_000)
 
 
@@ -189,8 +188,8 @@ def test_the_command_writes_the_same_files_from_disk(study, tmp_path, monkeypatc
 
 def test_no_step_holds_all_the_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(matrix, "BLOCK_VALUES", 100_000)
-    monkeypatch.setattr(bands, "BAND_VALUES", 400_000)
-    monkeypatch.setattr(autocorrelation, "VALUES_PER_REGION", 400_000)
+    monkeypatch.setattr(tally, "EXACT_VALUES", 400_000)
+    monkeypatch.setattr(gene_pass, "VALUES_PER_REGION", (400_000, 400_000))
     monkeypatch.setattr(autocorrelation, "VALUES_PER_PATCH", 100_000)
     monkeypatch.setattr(h5ad, "COPIED_VALUES", 200_000)
     monkeypatch.setattr("parcella.graphs.scales.SAMPLED_SPOTS", 300)

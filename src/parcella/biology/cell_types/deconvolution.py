@@ -2,6 +2,7 @@
 
 import logging
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,12 @@ from parcella.biology.cell_types.cell_reference import matched
 from parcella.biology.cell_types.estimation import TypeEstimate, estimate
 from parcella.core.errors import checked_seed
 from parcella.core.progress import step
+from parcella.core.workers import connected
 from parcella.graphs.surroundings import surroundings
 from parcella.io.references import load_reference
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 NAMED_PAIRS = 5
 
@@ -34,6 +39,7 @@ def deconvolve(
     library_key: str | None = None,
     spatial_key: str = "spatial",
     key_added: str = CELL_TYPES_KEY,
+    client: "Client | str | None" = None,
     random_state: int = 0,
 ) -> None:
     """Estimate which cell types each spot holds, or which type each single cell is.
@@ -59,6 +65,8 @@ def deconvolve(
         Where `adata` has its counts, sections and coordinates, as in `parcella.find_domains`.
     key_added
         The name under which the results are stored.
+    client
+        A `distributed.Client`, or a Dask scheduler's address, whose workers fit the spots.
     random_state
         The seed for the spots and cells that are sampled.
 
@@ -83,12 +91,12 @@ def deconvolve(
     points, sections = inputs.coordinates(adata, spatial_key), inputs.sections(adata, library_key)
     given, column = load_reference(reference, labels, symbols(adata.var).union(adata.var_names))
     usable = usable_genes(adata, np.arange(adata.n_obs))
-    counts, known, notes = matched(
-        gene_counts(adata, layer, values), adata.var, usable, given, column
-    )
     graph = surroundings(points, sections.codes)
     largest = points[sections.codes == np.bincount(sections.codes).argmax()]
-    found = estimate(counts, known, largest, graph, single_cells, rng)
+    with connected(client):
+        counts = gene_counts(adata, layer, values)
+        counts, known, notes = matched(counts, adata.var, usable, given, column)
+        found = estimate(counts, known, largest, graph, single_cells, rng)
 
     names, keys = np.array(known.names, object), CellTypeKeys.of(key_added)
     pairs = [(names[a], names[b], share) for a, b, share in misfit.lookalikes(found.confusion)]

@@ -74,8 +74,11 @@ def _mixtures(
     """Each spot's counts by type and by programme, the counts that it borrowed, and the sampled
     spots' counts by type before they did."""
 
+    # Workers are sent these alone, and not the model with its sample of spots.
+    pooling, rates, members = model.pooling, model.rates, model.programmes.members
+
     def alone(block: Sparse) -> Floats:
-        return unmix((block @ model.pooling).toarray(), model.rates, steps=FIRST_STEPS)
+        return unmix((block @ pooling).toarray(), rates, steps=FIRST_STEPS)
 
     parts = counts.by_spot(alone)
     first, (around, strength) = parts[model.rows], borrowing.loan(parts, model, graph, rng)
@@ -83,9 +86,8 @@ def _mixtures(
     steps = int(np.clip(np.sqrt(2 * model.depths.mean()), FIRST_STEPS, MOST_STEPS))
 
     def with_neighbours(block: Sparse, own: Floats, mixture: Floats) -> Floats:
-        values, prior = (block @ model.pooling).toarray(), strength * mixture
-        own[:] = unmix(values, model.rates, own + prior, prior, steps)
-        return block @ model.programmes.members
+        values, prior = (block @ pooling).toarray(), strength * mixture
+        return np.hstack([unmix(values, rates, own + prior, prior, steps), block @ members])
 
-    observed = np.concatenate(list(counts.map(with_neighbours, parts, around)))
+    parts, observed = np.hsplit(counts.by_spot(with_neighbours, parts, around), [parts.shape[1]])
     return parts, observed, strength, first

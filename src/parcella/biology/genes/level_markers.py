@@ -1,12 +1,12 @@
-"""The marker tables of several levels, from one ranking of the genes."""
+"""The marker tables of several levels, from one pass over the counts."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from parcella.biology.genes.domain_sums import domain_sums, shared_sums
 from parcella.biology.genes.marker_genes import statistics, tidy
-from parcella.biology.genes.ranks import rank_sums
 from parcella.biology.labelled import Labelled
 from parcella.core.lineage import Division
 
@@ -14,13 +14,13 @@ from parcella.core.lineage import Division
 def markers_by_level(spots: Labelled, levels: Sequence[Division]) -> list[pd.DataFrame]:
     """As `markers` gives them for each level, without the counts of sections."""
     codes = [spots.select(level.codes) for level in levels]
-    joint = np.zeros(len(spots.labels), np.intp)
-    for level, own in zip(levels, codes, strict=True):
-        joint = pd.factorize(joint * (len(level.names) + 1) + own)[0]
-    firsts = np.unique(joint, return_index=True)[1]
-    results = rank_sums(spots.values, joint, [own[firsts] for own in codes], spots.panels)
+    found = shared_sums(spots)
+    if found is None or not all(map(found.covers, codes)):
+        found = domain_sums(spots, codes)
     tables = []
-    for level, ranks in zip(levels, results, strict=True):
+    for level, own in zip(levels, codes, strict=True):
+        # A spot without a domain at this level has the code -1.
+        (ranks,) = found.rank_sums(own, [np.append(np.arange(own.max() + 1), -1)])
         tested = range(len(ranks.sizes))
         columns = [statistics(ranks, code) for code in tested]
         tables.append(tidy(level.names, spots.genes, tested, columns))

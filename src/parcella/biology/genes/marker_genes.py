@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import stats
 
-from parcella.biology.genes.marker_rule import SIGNIFICANT, marker_counts
-from parcella.biology.genes.ranks import RankSums, rank_sums
+from parcella.biology.genes.domain_sums import domain_sums, shared_sums
+from parcella.biology.genes.marker_rule import SIGNIFICANT as SIGNIFICANT
+from parcella.biology.genes.marker_rule import marker_counts
+from parcella.biology.genes.ranks import RankSums
 from parcella.biology.groups import means
 from parcella.biology.labelled import Labelled
 from parcella.biology.multiple_testing import adjusted
 from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
-from parcella.graphs.neighbours import rows_by_group
+from parcella.core.workers import connected
 
-CRITICAL_Z = stats.norm.isf(SIGNIFICANT / 2)
-FEWEST_SPOTS_IN_SECTION = 5
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def markers(
@@ -28,10 +31,12 @@ def markers(
     against: str | int | Sequence[str | int] | None = None,
     key: str = "domain",
     layer: str | None = None,
+    client: "Client | str | None" = None,
 ) -> pd.DataFrame:
     """Test every gene with Wilcoxon's rank-sum test, corrected for ties.
 
-    A gene that only some sections measured is tested in those sections.
+    A gene that only some sections measured is tested in those sections. Above 33 million
+    counts that are not zero, each gene's values are rounded to at least 256 steps for ranking.
 
     Parameters
     ----------
@@ -45,6 +50,8 @@ def markers(
         The column of `obs` that holds the domains.
     layer
         The layer with the counts; by default the one that the domains were found from, or `X`.
+    client
+        A `distributed.Client`, or a Dask scheduler's address, whose workers read the counts.
 
     Returns
     -------
@@ -60,33 +67,32 @@ def markers(
     >>> parcella.markers(adata).groupby("domain", observed=True).head(5)
     >>> parcella.markers(adata, "3", against=["2", "4"])
     """
-    spots = Labelled(adata, key, layer)
-    every: Ints = np.arange(len(spots.names))
-    tested: list[int] = every.tolist() if domain is None else [spots.code(domain)]
-    if against is None:
-        groupings, places = [every], [(0, code) for code in tested]
-    else:
-        others = [spots.code(name) for name in np.atleast_1d(np.array(against, dtype=object))]
-        tested = [code for code in tested if code not in others]
-        groupings = [versus(code, others, len(every)) for code in tested]
-        places = [(i, 0) for i in range(len(tested))]
-    if len(every) == 1 or len(tested) == 0 or groupings[0].max() == 0:
-        raise InputError("Markers need a domain to test and another one to compare it with.")
-    results = rank_sums(spots.values, spots.labels, groupings, spots.panels)
-    columns = [statistics(results[i], group) for i, group in places]
-    if len(spots.sections.categories) > 1:
-        for column in columns:
-            column["sections_held"] = np.zeros(len(spots.genes), dtype=int)
-            column["sections_tested"] = np.zeros(len(spots.genes), dtype=int)
-        for rows in rows_by_group(spots.sections.codes):
-            results = rank_sums(
-                spots.values[rows], spots.labels[rows], groupings, spots.panels[rows]
-            )
-            for column, (i, group) in zip(columns, places, strict=True):
-                _count_section(column, results[i], group)
+    with connected(client):
+        spots = Labelled(adata, key, layer)
+        every = range(len(spots.names))
+        tested = list(every) if domain is None else [spots.code(domain)]
+        if against is None:
+            groupings, comparisons = [np.array(every)], {code: (0, code) for code in every}
+        else:
+            others = [spots.code(name) for name in np.atleast_1d(np.array(against, dtype=object))]
+            tested = [code for code in tested if code not in others]
+            groupings = [versus(code, others, len(every)) for code in tested]
+            comparisons = {code: (grouping, 0) for grouping, code in enumerate(tested)}
+        if len(every) == 1 or len(tested) == 0 or groupings[0].max() == 0:
+            raise InputError("Markers need a domain to test and another one to compare it with.")
+        found = shared_sums(spots) if against is None else None
+        found = found or domain_sums(spots, [spots.labels], groupings, list(comparisons.values()))
+    results, columns = found.rank_sums(spots.labels, groupings), []
+    for code in tested:
+        grouping, group = comparisons[code]
+        columns.append(column := statistics(results[grouping], group))
+        if (verdicts := found.sums.verdicts) is not None:
+            able, higher, lower = verdicts[list(comparisons).index(code)].astype(int)
+            held = np.select([column["score"] > 0, column["score"] < 0], [higher, lower])
+            column |= {"sections_held": held, "sections_tested": able}
     table = tidy(spots.names, spots.genes, tested, columns)
     if against is None:
-        for code in np.flatnonzero(marker_counts(table, spots.names).fillna(1) == 0):
+        for code in np.flatnonzero(marker_counts(table, spots.names).fillna(1) == 0).tolist():
             logging.getLogger("parcella").warning("Domain %s has no markers.", spots.names[code])
     return table
 
@@ -144,10 +150,3 @@ def tidy(
     for name in columns[0]:
         table[name] = np.concatenate([c[name][o] for c, o in zip(columns, orders, strict=True)])
     return pd.DataFrame(table)
-
-
-def _count_section(column: dict[str, Floats], ranks: RankSums, group: int) -> None:
-    size = ranks.sizes[group]
-    tested = np.minimum(size, ranks.sizes.sum(axis=0) - size) >= FEWEST_SPOTS_IN_SECTION
-    column["sections_held"] += tested & (ranks.z[group] * np.sign(column["score"]) > CRITICAL_Z)
-    column["sections_tested"] += tested

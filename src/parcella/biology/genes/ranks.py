@@ -1,26 +1,21 @@
-"""Rank sums of every gene in every group of spots, from the non-zero values alone.
+"""Rank sums of every gene in groups of spots, from a tally of the non-zero values.
 
-A gene's zeros are one tie whose rank is known, so only the stored values are sorted, once for all
-comparisons. Spots with the same value and label are then counted together.
+A gene's zeros are one tie whose rank is known.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from parcella.core import bands
-from parcella.core.arrays import Floats, Ints
-from parcella.core.matrix import Matrix
-from parcella.core.panels import Panels
-from parcella.core.progress import step
+from parcella.biology.genes.tally import Coding, run_bounds
+from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.threads import threaded
 
-VALUES_PER_BLOCK = 2**17
-GENES_PER_BLOCK = 2**14
+VALUES_PER_BLOCK = 2**16
 
 
 @dataclass(frozen=True)
@@ -39,84 +34,64 @@ class RankSums:
         return np.divide(self.excess, spread, out=np.zeros_like(spread), where=spread > 0)
 
 
-def rank_sums(
-    values: Matrix, labels: Ints, groupings: Sequence[Ints], panels: Panels
-) -> list[RankSums]:
-    """Rank positive float32 values once for each grouping, each gene where it was measured.
+@dataclass(frozen=True)
+class Distributions:
+    """Each gene's values among the spots of each label. Those of different spots add up."""
 
-    A grouping gives each label its group, or -1 to leave those spots out.
-    """
-    sizes = [_group_sizes(grouping, labels, panels) for grouping in groupings]
-    short_labels = labels.astype(np.uint16)
+    coding: Coding
+    tally: Sparse
+    sums: Floats  # (labels, genes)
+    sizes: Floats  # (labels, genes) spots that measured the gene
 
-    def block(
-        band: sparse.csc_array, start: int, ends: tuple[int, int]
-    ) -> list[tuple[Floats, ...]]:
-        tally, genes = _Tally(band, *ends, short_labels), slice(start + ends[0], start + ends[1])
-        return [tally.rank(own, size[:, genes]) for own, size in zip(groupings, sizes, strict=True)]
+    def __add__(self, other: "Distributions") -> "Distributions":
+        return Distributions(
+            self.coding, self.tally + other.tally, self.sums + other.sums, self.sizes + other.sizes
+        )
 
-    blocks, start = [], 0
-    with step("Ranking genes"):
-        for band in bands.by_gene(values):
-            cuts = np.searchsorted(band.indptr, np.arange(0, band.nnz, VALUES_PER_BLOCK))
-            cuts = np.unique([*cuts, *range(0, band.shape[1], GENES_PER_BLOCK), band.shape[1]])
-            blocks += threaded(partial(block, band, start), list(pairwise(cuts)))
-            start += band.shape[1]
-    return [
-        RankSums(size, *(np.hstack(field) for field in zip(*parts, strict=True)))
-        for size, *parts in zip(sizes, *blocks, strict=True)
-    ]
+    def rank_sums(self, groupings: Sequence[Ints]) -> list[RankSums]:
+        """A grouping gives each label its group, or -1 to leave those spots out."""
+        coding, keys = self.coding, self.tally.indices
+        members = [np.float64(own == np.arange(own.max() + 1)[:, None]) for own in groupings]
+        cuts = keys[::VALUES_PER_BLOCK] >> (coding.value_bits + coding.label_bits)
+        every = range(0, coding.n_genes, max(1, VALUES_PER_BLOCK // coding.n_labels))
+        cuts = np.unique([*cuts, *every, coding.n_genes]).tolist()
+        blocks = threaded(lambda ends: self._ranked(slice(*ends), members), list(pairwise(cuts)))
+        results = []
+        for groups, *parts in zip(members, *blocks, strict=True):
+            above, detected, cubes = map(np.hstack, zip(*parts, strict=True))
+            sizes = groups @ self.sizes
+            n = sizes.sum(axis=0)
+            zeros = n - detected.sum(axis=0)
+            summed = above + detected * zeros + (sizes - detected) * (zeros + 1) / 2
+            variance = np.maximum(n**3 - cubes - zeros**3, 0) / (12 * np.maximum(n - 1, 1))
+            excess = summed - sizes * (n + 1) / 2
+            results.append(RankSums(sizes, excess, groups @ self.sums, detected, variance))
+        return results
 
-
-def _group_sizes(grouping: Ints, labels: Ints, panels: Panels) -> Floats:
-    return panels.sizes(grouping[labels] + 1, grouping.max() + 2)[1:]
-
-
-class _Tally:
-    """The distinct (gene, value, label) of some genes, in that order, and how often each occurs."""
-
-    def __init__(self, by_gene: sparse.csc_array, first: int, last: int, labels: Ints) -> None:
-        bounds = by_gene.indptr[first : last + 1]
-        part = slice(bounds[0], bounds[-1])
-        self.n_genes = last - first
-        # Positive floats sort as their bits do, so one integer holds gene, value and label.
-        keys = np.repeat(np.arange(self.n_genes, dtype=np.int64) << 32, np.diff(bounds))
-        keys |= by_gene.data[part].view(np.int32)
-        keys <<= 16
-        keys |= labels.take(by_gene.indices[part])
-        keys.sort()
-        ends = _run_ends(keys)
-        self.repeats = np.diff(ends, prepend=-1).astype(np.float64)
-        keys = keys[ends]
-        self.labels, self.keys = keys & 0xFFFF, keys >> 16
-
-    def rank(self, grouping: Ints, sizes: Floats) -> tuple[Floats, ...]:
-        groups, keys, repeats = grouping.take(self.labels), self.keys, self.repeats
-        if grouping.min() < 0:
-            used = np.flatnonzero(groups >= 0)
-            groups, keys, repeats = groups.take(used), keys.take(used), repeats.take(used)
-        genes, n = keys >> 32, sizes.sum(axis=0)
-        places = groups * self.n_genes + genes
-
-        def total(weights: Floats) -> Floats:
-            flat = np.bincount(places, weights, len(sizes) * self.n_genes)
-            return flat.reshape(len(sizes), -1).astype(float, copy=False)
-
-        ends = _run_ends(keys)
-        last_ranks = repeats.cumsum()[ends]
-        ties = np.diff(last_ranks, prepend=0)
-        ranks = np.repeat(last_ranks - (ties - 1) / 2, np.diff(ends, prepend=-1))
-        detected = total(repeats)
-        zeros = n - detected.sum(axis=0)
-        # The ranks ran on through the block: start each gene's afresh, above its zeros.
-        summed = total(ranks * repeats) + detected * (n - detected.sum(axis=0).cumsum())
-        excess = summed + (sizes - detected) * (zeros + 1) / 2 - sizes * (n + 1) / 2
-        cubes = np.bincount(genes[ends], ties * ties * ties, self.n_genes) + zeros * zeros * zeros
-        variance = np.maximum(n * n * n - cubes, 0) / (12 * np.maximum(n - 1, 1))
-        return excess, total(keys.astype(np.int32).view(np.float32) * repeats), detected, variance
-
-
-def _run_ends(keys: Ints) -> Ints:
-    last = np.ones(len(keys), dtype=bool)
-    np.not_equal(keys[:-1], keys[1:], out=last[:-1])
-    return np.flatnonzero(last)
+    def _ranked(self, genes: slice, members: list) -> list[tuple[Floats, Floats, Floats]]:
+        """For each grouping: its groups' rank sums among the non-zero values, their numbers of
+        those values, and the sum of the ties' cubes."""
+        coding, keys, n_genes = self.coding, self.tally.indices, genes.stop - genes.start
+        ends = np.array([coding.first_key(genes.start), coding.first_key(genes.stop)], keys.dtype)
+        part = slice(*keys.searchsorted(ends))
+        keys, repeats = keys[part] - ends[0], self.tally.data[part].astype(np.float64)
+        values, labels = keys >> coding.label_bits, keys & ((1 << coding.label_bits) - 1)
+        bounds, gene = run_bounds(values).astype(keys.dtype), values >> coding.value_bits
+        # A row, and then a column, for each distinct value of a gene.
+        shape, places = (len(bounds) - 1, coding.n_labels), gene * coding.n_labels + labels
+        by_value = sparse.csr_array((repeats, labels, bounds), shape)
+        by_gene = sparse.csc_array((repeats, places, bounds), (n_genes * shape[1], shape[0]))
+        seen = (by_gene @ np.ones(shape[0])).reshape(n_genes, -1).T
+        filled = np.flatnonzero(seen.any(axis=0))
+        starts, results = gene[bounds[:-1]].searchsorted(filled), []
+        for groups in members:
+            ties, detected = by_value @ groups.sum(axis=0), groups @ seen
+            ranks = ties.cumsum()
+            ranks -= ties / 2
+            summed = groups @ (by_gene @ ranks).reshape(n_genes, -1).T
+            # The ranks ran on through the block, so each gene's are started afresh.
+            earlier = (total := detected.sum(axis=0)).cumsum() - total
+            cubes = np.zeros(n_genes)
+            cubes[filled] = np.add.reduceat(ties * ties * ties, starts)
+            results.append((summed + detected * (0.5 - earlier), detected, cubes))
+        return results

@@ -1,5 +1,7 @@
 """Spatially variable genes: over the whole tissue, and of each domain against its neighbours."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -8,20 +10,22 @@ from parcella.adapters.counts import gene_counts
 from parcella.adapters.measured import gene_panels
 from parcella.adapters.overlaid import placed
 from parcella.adapters.variables import symbols
-from parcella.biology.genes.autocorrelation import morans_i
+from parcella.biology.genes.domain_sums import domain_sums, shared_sums, spatial_pass
+from parcella.biology.genes.gene_pass import GenePass, GeneSums
 from parcella.biology.genes.marker_genes import statistics, tidy, versus
 from parcella.biology.genes.marker_rule import is_marker
-from parcella.biology.genes.ranks import rank_sums
 from parcella.biology.groups import means
 from parcella.biology.labelled import Labelled
 from parcella.biology.multiple_testing import adjusted
 from parcella.biology.regions.summaries import border_shares, touching
-from parcella.core.arrays import Floats, Ints
+from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
-from parcella.core.matrix import Matrix
 from parcella.core.panels import Panels
+from parcella.core.workers import connected
 from parcella.features.normalisation import logged
-from parcella.graphs.surroundings import surroundings
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 ADJOINING = 3
 # SpaGCN's thresholds (Hu et al. 2021).
@@ -30,7 +34,12 @@ LEAST_DETECTED = 0.8
 
 
 def spatial_genes(
-    adata: AnnData, *, per_domain: bool = False, key: str = "domain", layer: str | None = None
+    adata: AnnData,
+    *,
+    per_domain: bool = False,
+    key: str = "domain",
+    layer: str | None = None,
+    client: "Client | str | None" = None,
 ) -> pd.DataFrame:
     """Find genes with a spatial pattern.
 
@@ -46,6 +55,8 @@ def spatial_genes(
         The column of `obs` that holds the domains.
     layer
         The layer with the counts; by default the one that the domains were found from, or `X`.
+    client
+        A `distributed.Client`, or a Dask scheduler's address, whose workers read the counts.
 
     Returns
     -------
@@ -58,15 +69,16 @@ def spatial_genes(
     >>> parcella.spatial_genes(adata).head(10)
     >>> parcella.spatial_genes(adata, per_domain=True).query("strict")
     """
-    if per_domain:
-        return spatial_gene_tables(adata, key=key, layer=layer)[1]
-    if key in adata.obs:
-        spots = Labelled(adata, key, layer)
-        return _ranked(spots.genes, spots.panels, *_of_labelled(spots))
-    panels, (coordinates, sections) = gene_panels(adata), placed(adata)
-    values = logged(gene_counts(adata, layer), panels.common)
-    results = _autocorrelation(values, coordinates, sections.codes, panels)
-    return _ranked(symbols(adata.var).to_numpy(), panels, *results)
+    with connected(client):
+        if per_domain:
+            return spatial_gene_tables(adata, key=key, layer=layer)[1]
+        if key in adata.obs:
+            work = spatial_pass(Labelled(adata, key, layer))
+        else:
+            panels, (coordinates, sections) = gene_panels(adata), placed(adata)
+            values = logged(gene_counts(adata, layer), panels.common)
+            work = GenePass.spatial(values, coordinates, sections.codes, panels)
+        return _ranked(symbols(adata.var).to_numpy(), work.panels, *_morans_i(work.run()))
 
 
 def spatial_gene_tables(
@@ -96,10 +108,11 @@ def spatial_gene_tables(
     tested = [code for code, others in enumerate(adjoining) if len(others)]
     if len(tested) == 0:
         raise InputError("No domain adjoins another, so none can be tested against its neighbours.")
-    index, pval = _of_labelled(spots)
+    found = shared_sums(spots) or domain_sums(spots, [spots.labels], spatial=True)
+    index, pval = _morans_i(found.sums)
     groupings = [versus(code, adjoining[code], len(spots.names)) for code in tested]
     columns = []
-    results = rank_sums(spots.values, spots.labels, groupings, spots.panels)
+    results = found.rank_sums(spots.labels, groupings)
     for code, ranks in zip(tested, results, strict=True):
         column = statistics(ranks, 0)
         mean_in, mean_out = means(ranks.sums, ranks.sizes)
@@ -117,20 +130,9 @@ def spatial_gene_tables(
     return _ranked(spots.genes, spots.panels, index, pval), per_domain
 
 
-def _of_labelled(spots: Labelled) -> tuple[Floats, Floats]:
-    arrays = spots.coordinates, spots.sections.codes, spots.panels
-    if len(spots.panels.genes) == 1:  # its graph serves, and is built once
-        return morans_i(spots.values, spots.graph, *arrays)
-    return _autocorrelation(spots.values, *arrays)
-
-
-def _autocorrelation(
-    values: Matrix, coordinates: Floats, sections: Ints, panels: Panels
-) -> tuple[Floats, Floats]:
-    """Files with different panels stay apart, even where they are pieces of one section."""
-    pieces = sections.astype(np.intp) * len(panels.genes) + panels.of_spot
-    pieces = np.unique(pieces, return_inverse=True)[1]
-    return morans_i(values, surroundings(coordinates, pieces), coordinates, pieces, panels)
+def _morans_i(sums: GeneSums) -> tuple[Floats, Floats]:
+    assert sums.moran is not None
+    return sums.moran.test()
 
 
 def _ranked(genes: np.ndarray, panels: Panels, index: Floats, pval: Floats) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from scipy import stats
 
 from parcella.adapters.entries import section_entries
 from parcella.adapters.inputs import gene_columns
-from parcella.biology.genes.ranks import rank_sums
+from parcella.biology.genes.domain_sums import domain_sums
 from parcella.biology.groups import group_sums, means
 from parcella.biology.labelled import Labelled
 from parcella.biology.multiple_testing import adjusted
@@ -86,7 +86,7 @@ def boundary_genes(
     spots = Labelled(adata, key, layer)
     bands, centres, _ = _bands(spots, domain, within)
     grouping = np.append(np.arange(len(centres)), -1)
-    (ranks,) = rank_sums(spots.values, bands, [grouping], spots.panels)
+    (ranks,) = domain_sums(spots, [bands]).rank_sums(bands, [grouping])
     filled = (ranks.sizes > 0).sum(axis=0)
     tested = filled > 1
     sizes, excess, sums = (each[:, tested] for each in (ranks.sizes, ranks.excess, ranks.sums))

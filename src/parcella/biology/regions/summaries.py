@@ -7,10 +7,11 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.biology.genes import marker_genes
+from parcella.biology.genes.domain_sums import shared_sums
 from parcella.biology.genes.marker_rule import marker_counts, marker_notes, top_markers
 from parcella.biology.groups import cross_table, group_sums, means, row_shares
 from parcella.biology.labelled import Labelled
-from parcella.core.arrays import Floats, Ints
+from parcella.core.arrays import CODE, Floats, Ints
 from parcella.core.errors import InputError
 
 TOP_MARKERS = 5
@@ -123,9 +124,10 @@ def similarity(adata: AnnData, *, key: str = "domain", layer: str | None = None)
 
 def border_shares(spots: Labelled) -> Floats:
     """The graph's edges between each two domains, as shares of all that leave the row's domain."""
-    starts = np.repeat(spots.labels, np.diff(spots.graph.indptr))
-    edges = cross_table(starts, spots.labels[spots.graph.indices], (len(spots.names),) * 2)
-    np.fill_diagonal(edges, 0)
+    labels = spots.labels.astype(CODE)
+    starts, ends = np.repeat(labels, np.diff(spots.graph.indptr)), labels[spots.graph.indices]
+    across = starts != ends
+    edges = cross_table(starts[across], ends[across], (len(spots.names),) * 2)
     return row_shares(edges + edges.T)
 
 
@@ -137,8 +139,9 @@ def touching(borders: Floats) -> list[Ints]:
 
 
 def _correlations(spots: Labelled) -> Floats:
-    groups = spots.labels, len(spots.names)
-    profiles = means(group_sums(spots.values, *groups), spots.panels.sizes(*groups))
+    groups, shared = (spots.labels, len(spots.names)), shared_sums(spots)
+    sums = shared.group_sums(*groups) if shared else group_sums(spots.values, *groups)
+    profiles = means(sums, spots.panels.sizes(*groups))
     profiles = profiles[:, np.isfinite(profiles).all(axis=0)]
     profiles -= profiles.mean(axis=0)
     profiles -= profiles.mean(axis=1, keepdims=True)

@@ -1,0 +1,42 @@
+"""Lets the analyses of one result share their work, while that result does not change."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from anndata import AnnData
+
+from parcella.adapters.stored import Stored
+
+Value = TypeVar("Value")
+
+_memory: ContextVar[tuple[Stored, dict[Hashable, Any]] | None] = ContextVar("memory", default=None)
+
+
+@contextmanager
+def remembering(adata: AnnData, key: str = "domain") -> Iterator[None]:
+    """Inside the block, neither the counts nor the domains may be changed."""
+    token = _memory.set((Stored(adata, key), {}))
+    try:
+        yield
+    finally:
+        _memory.reset(token)
+
+
+def remembered(stored: Stored, name: Hashable, make: Callable[[], Value]) -> Value:
+    """What `make` gives. For the result of the enclosing block, it is made once."""
+    if (values := _values(stored)) is None:
+        return make()
+    if name not in values:
+        values[name] = make()
+    return values[name]
+
+
+def is_remembered(stored: Stored) -> bool:
+    return _values(stored) is not None
+
+
+def _values(stored: Stored) -> dict[Hashable, Any] | None:
+    own, values = _memory.get() or (None, None)
+    return values if own and own.adata is stored.adata and own.key == stored.key else None
