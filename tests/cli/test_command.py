@@ -64,6 +64,7 @@ def test_a_run_gives_what_python_gives(section, tmp_path, capsys):
     assert "Enrichment: left out" in printed.err
     assert "Enrichment: left out" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "domains.png").read_bytes().startswith(b"\x89PNG")
+    assert b"/FontFile2" in (tmp_path / "domains.pdf").read_bytes()  # its text is editable
 
 
 def test_options_reach_find_domains(section, tmp_path, monkeypatch):

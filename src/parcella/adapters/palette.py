@@ -10,11 +10,20 @@ from parcella.adapters.stored import Stored
 from parcella.core.colours import domain_colours
 from parcella.core.errors import InputError
 
+DOMAIN_KEY = "domain"
 
-def stored_colours(stored: Stored) -> list[str]:
-    """A "#rrggbb" for each of `stored.labels.categories`: the stored ones where they fit."""
-    labels, column = stored.labels, pd.Categorical(stored.adata.obs[stored.key])
-    by_name = _by_name(stored.adata.uns.get(stored.keys.colours), column.categories)
+
+def stored_colours(stored: Stored, given: Mapping[str, str] | None = None) -> list[str]:
+    """A "#rrggbb" for each of `stored.labels.categories`: the given, else the stored ones.
+
+    A label without either has the colour of the domain of its name, if there is one.
+    """
+    labels = stored.labels
+    by_name = _saved(stored) | dict(given or {})
+    if not by_name.keys() >= set(labels.categories) and DOMAIN_KEY in stored.adata.obs:
+        domains = _saved(Stored(stored.adata, DOMAIN_KEY))
+        taken = set(map(_hexadecimal, by_name.values()))
+        by_name = {n: c for n, c in domains.items() if _hexadecimal(c) not in taken} | by_name
     kept = {
         code: _hexadecimal(by_name[name])
         for code, name in enumerate(labels.categories)
@@ -25,8 +34,10 @@ def stored_colours(stored: Stored) -> list[str]:
     return domain_colours(stored.coordinates, labels.codes, stored.sections.codes, keep=kept)
 
 
-def _by_name(saved: Any, categories: pd.Index) -> dict[str, Any]:
+def _saved(stored: Stored) -> dict[str, Any]:
     """A dict of colours may name any of the domains. A list too short for them is another's."""
+    saved = stored.adata.uns.get(stored.keys.colours)
+    categories = pd.Categorical(stored.adata.obs[stored.key]).categories
     if isinstance(saved, Mapping):
         return {str(name): colour for name, colour in saved.items()}
     if not pd.api.types.is_list_like(saved) or len(saved) < len(categories):

@@ -27,7 +27,7 @@ from parcella.report.panel import reported
 MODEL, NOTES = "model.parcella", "table_notes.json"
 OUTPUTS = (
     *("domains.csv", "levels.csv", "result.h5ad", "report.html", MODEL, NOTES, PLAN_FILE),
-    *("domains.png", "levels.png", "shares.png", "stack.png"),
+    *("domains.png", "domains.pdf", "levels.png", "shares.png", "stack.png"),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
     *("domains_for_r.csv", "add_domains.R"),
@@ -118,6 +118,9 @@ def _write_pictures(adata: AnnData, explanation: Explanation, folder: Path) -> N
         if wanted:
             figure = np.ravel(np.array(draw(adata)))[0].figure
             figure.savefig(folder / name, dpi=150)
+            if draw is pl.domains:
+                figure.set_layout_engine(None)  # it is laid out already
+                figure.savefig(folder / "domains.pdf", metadata={"CreationDate": None})
             pyplot.close(figure)
 
 

@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from parcella.adapters.palette import stored_colours
-from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
 from parcella.pl.measures import RAMP
 from parcella.pl.scenes import UNLABELLED
@@ -23,6 +22,16 @@ LEGEND_ROWS, LEGEND_ENTRIES = 16, 64
 LONGEST_INCHES = 32
 # Beyond this many points, a vector file holds them as one picture; text and lines stay vectors.
 VECTOR_POINTS = 30_000
+
+
+class EditableFigure(Figure):
+    """Its text stays text in a vector file, where matplotlib would by default draw the letters."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        settings = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
+        # PdfPages embeds its fonts when it is closed, and must find the same settings then.
+        with plt.rc_context({} if hasattr(fname, "attach_note") else settings):
+            super().savefig(fname, **options)
 
 
 def literal(text: object) -> str:
@@ -37,9 +46,18 @@ def literals(texts: Iterable[object]) -> list[str]:
 def chart(ax: Axes | None, size: tuple[float, float] = (5, 3.6)) -> Axes:
     """The given axes, or those of a new figure, without the top and right frame."""
     if ax is None:
-        _, ax = plt.subplots(figsize=np.minimum(size, LONGEST_INCHES), layout="constrained")
+        ax = _figure(np.minimum(np.multiply(size, _magnified()), LONGEST_INCHES)).add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _figure(size: Any, layout: str = "constrained") -> Figure:
+    return plt.figure(figsize=size, layout=layout, FigureClass=EditableFigure)
+
+
+def _magnified() -> float:
+    """Larger type needs a larger figure."""
+    return max(1, plt.rcParams["font.size"] / 10)
 
 
 def grid_columns(count: int) -> int:
@@ -55,11 +73,12 @@ def panels(
         if len(given) != count:
             raise InputError(f"This figure has {count} panels, but ax holds {len(given)}.")
         return given
-    columns = columns or grid_columns(count)
+    columns = min(int(columns), count) or grid_columns(count)
     rows = -(-count // columns)
     width, height = columns * size[0], rows * size[1]
     shrink = min(1, LONGEST_INCHES / max(width, height))
-    figure = plt.figure(figsize=(shrink * width + 1, shrink * height + 0.3), layout="compressed")
+    margins = _magnified() * np.array([1, 0.3])
+    figure = _figure(shrink * np.array([width, height]) + margins, "compressed")
     projection = "3d" if solid else None
     return [figure.add_subplot(rows, columns, i + 1, projection=projection) for i in range(count)]
 
@@ -69,12 +88,28 @@ def returned(axes: Sequence[Axes]) -> Any:
     return axes[0] if len(axes) == 1 else list(axes)
 
 
-def key_entries(stored: Stored) -> tuple[list[str], list[str]]:
-    """Names and colours by label code. The last serves the code -1, if any spot has it."""
-    names, colours = list(stored.labels.categories), stored_colours(stored)
-    if stored.labels.isna().any():
-        return [*names, "unlabelled"], [*colours, UNLABELLED]
-    return names, colours
+def top_right(axes: Sequence[Axes]) -> Axes:
+    """The panel that a key stands beside."""
+    boxes = {ax: ax.get_position(original=True) for ax in axes}
+    return max(axes, key=lambda ax: (round(boxes[ax].x1, 3), boxes[ax].y1))
+
+
+def add_titles(
+    axes: Sequence[Axes], usual: Sequence[str], given: str | Sequence[str] | None
+) -> None:
+    """One title over several panels heads the figure. An empty one removes the usual titles."""
+    if not isinstance(given, str):
+        titles = usual if given is None else given
+    elif given and len(axes) > 1:
+        titles = usual
+        axes[0].figure.suptitle(literal(given))
+    else:
+        titles = [given] * len(axes)
+    if len(titles) != len(axes):
+        raise InputError(f"This figure has {len(axes)} panels, but title holds {len(titles)}.")
+    for ax, title in zip(axes, titles, strict=True):
+        if title:
+            ax.set_title(literal(title))
 
 
 def legend(ax: Axes, names: Sequence[str], colours: Sequence[str], title: str) -> None:
@@ -91,7 +126,6 @@ def legend(ax: Axes, names: Sequence[str], colours: Sequence[str], title: str) -
         bbox_to_anchor=(1, 1),
         ncols=max(1, -(-len(names) // LEGEND_ROWS)),
         frameon=False,
-        fontsize=9,
         handletextpad=0.2,
         columnspacing=0.8,
         labelspacing=0.35,
@@ -112,4 +146,3 @@ def colour_bar(scale: Any, ax: Any, label: str, **options: Any) -> None:
     bar = figure.colorbar(scale, ax=ax, label=literal(label), shrink=0.6, pad=0.03, **options)
     bar.ax.set_yscale("linear")  # also where the two sides of zero have their own slopes
     bar.outline.set_visible(False)
-    bar.ax.tick_params(labelsize=9)

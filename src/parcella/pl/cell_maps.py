@@ -2,18 +2,18 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from parcella.adapters.palette import stored_colours
 from parcella.adapters.schema import CELL_TYPES_KEY, CellTypeKeys
 from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
-from parcella.pl.atlas import map_measures
-from parcella.pl.maps import domains
+from parcella.pl.atlas import draw_maps, map_measures
+from parcella.pl.colourings import Labelling
+from parcella.pl.style import MapStyle
 from parcella.pl.type_measures import type_measures
 
 SHOWN_TYPES = 11
@@ -41,7 +41,8 @@ def cell_types(
         The `obs` column with the domains, if there are any. Their run says where the sections and
         coordinates are.
     **options
-        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+        Those of `parcella.pl.domains`, such as `section`, `groups`, `outline` and `crop`. `cmap` or
+        `palette` is the colour map, and `vmin` and `vmax` are the ends of its scale.
 
     Returns
     -------
@@ -72,7 +73,7 @@ def suggested_names(
     key
         The `obs` column with the domains.
     **options
-        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+        Those of `parcella.pl.domains`. `groups` and `palette` name the domains as they are stored.
 
     Returns
     -------
@@ -91,11 +92,12 @@ def suggested_names(
     }
     if stale := texts.keys() - set(stored.labels.categories):
         raise InputError(f"There is no domain {min(stale)!r}. Suggest the names again.")
-    shown = "suggested name"
-    obs = adata.obs.assign(**{shown: stored.labels.rename_categories(texts)})
-    uns = {**adata.uns, shown: adata.uns.get(key), f"{shown}_colors": stored_colours(stored)}
-    places = {
-        name: np.asarray(adata.obsm[name])
-        for name in {"spatial", stored.params.spatial_key} & {*adata.obsm}
-    }
-    return domains(AnnData(obs=obs, obsm=places, uns=uns), key=shown, **options)
+    style = MapStyle.of(options)
+    labels = Labelling.of(stored, style)
+    labels = replace(
+        labels,
+        title="suggested name",
+        names=[texts.get(name, name) for name in labels.names],
+        shown=[texts.get(name, name) for name in labels.shown],
+    )
+    return draw_maps(stored, [(labels, labels)], style)

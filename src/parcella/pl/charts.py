@@ -44,7 +44,7 @@ def evidence(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> 
     ax.plot(table["n_domains"], table["score"], "o-", color=canvas.ACCENT, markersize=4)
     used = table[table["n_domains"] == stored.params.n_domains]
     ax.plot(used["n_domains"], used["score"], "o", ms=10, color=canvas.CONTRAST)
-    ax.set_title(f"{stored.params.n_domains} used", color=canvas.CONTRAST, fontsize=11)
+    ax.set_title(f"{stored.params.n_domains} used", color=canvas.CONTRAST)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="number of domains", ylabel="score (higher is better)")
     return ax
@@ -80,7 +80,7 @@ def training(adata: AnnData, *, key: str = "domain", ax: Any = None) -> Any:
             panel.axvline(last + 1.5, color=canvas.INK, lw=0.6, linestyle=":")
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         panel.set(xlabel="epoch", ylabel="loss", xlim=(0, len(table) + 1))
-        panel.set_title(canvas.literal(name).replace("_", " "), fontsize=11)
+        panel.set_title(canvas.literal(name).replace("_", " "))
     return canvas.returned(axes)
 
 

@@ -23,7 +23,7 @@ ASIDE: dict[str, Any] = {
     "rotation": 90,
     "ha": "center",
     "va": "center",
-    "fontsize": 8,
+    "fontsize": "small",
     "color": "grey",
 }
 
@@ -81,7 +81,7 @@ def violin(
             low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
             panel.plot([place, place], [low, high], color=canvas.INK, lw=2)
             panel.plot(place, median, "o", markersize=5, mfc="white", mec=canvas.INK)
-        canvas.chart(panel).set_title(canvas.literal(gene.name), style="italic", fontsize=11)
+        canvas.chart(panel).set_title(canvas.literal(gene.name), style="italic")
         panel.set(xlabel=canvas.literal(key), ylabel=f"{measures.EXPRESSION_UNIT} expression")
         panel.set_xlim(-0.6, len(members) - 0.4)
         canvas.name_ticks(panel.xaxis, labels.categories)
@@ -151,7 +151,7 @@ def dotplot(
     if (missing := np.isnan(means)).any():
         ax.scatter(columns[missing], rows[missing], 20, "grey", marker="x", label=UNMEASURED)
     ax.legend(
-        loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize=9,
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False,
         handletextpad=0.2, columnspacing=0.8,
     )  # fmt: skip
     return ax

@@ -3,7 +3,6 @@
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
 from scipy.spatial import KDTree
 
 from parcella import biology
@@ -15,6 +14,8 @@ from parcella.core.threads import thread_count
 from parcella.graphs.igraph_seed import seeded_igraph
 from parcella.graphs.neighbours import rows_by_group
 from parcella.pl import canvas
+from parcella.pl.colourings import Labelling
+from parcella.pl.style import MapStyle
 
 UMAP_NEIGHBOURS, UMAP_EPOCHS = 15, 50
 
@@ -58,14 +59,13 @@ def umap(
     if len(rows) <= UMAP_NEIGHBOURS:
         raise InputError(f"A UMAP needs more than {UMAP_NEIGHBOURS} spots; there are {len(rows)}.")
     places = _layout(stored.embedding[rows], random_state)
-    names, colours = canvas.key_entries(shading)
+    labels = Labelling.of(shading, MapStyle())
     ax = canvas.chart(ax, (5.6, 4.4))
     area = np.clip(30_000 / len(rows), 2, 30)
-    rgba = to_rgba_array(colours)[shading.labels.codes[rows]]
-    ax.scatter(places[:, 0], places[:, 1], area, rgba, linewidths=0)
+    ax.scatter(places[:, 0], places[:, 1], area, labels.rgba(rows), linewidths=0)
     ax.set(xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
     ax.set_aspect("equal", adjustable="datalim")
-    canvas.legend(ax, names, colours, shading.key)
+    labels.add_key([ax])
     return ax
 
 
@@ -94,7 +94,7 @@ def similarity(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -
     ax = _heat_map(ax, table.to_numpy(), side, "correlation")
     for (row, column), value in np.ndenumerate(table.to_numpy() if len(table) <= 10 else []):
         ink = "white" if abs(value) > 0.6 else canvas.INK
-        ax.text(column, row, f"{value:z.1f}", ha="center", va="center", fontsize=8, color=ink)
+        ax.text(column, row, f"{value:z.1f}", ha="center", va="center", fontsize="small", color=ink)
     canvas.name_ticks(ax.xaxis, table.columns)
     canvas.name_ticks(ax.yaxis, table.index)
     ax.set(xlabel=canvas.literal(key), ylabel=canvas.literal(key))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from anndata import AnnData
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
@@ -48,6 +49,7 @@ def tree(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> Axes
     height = 0.9 + ROW_INCHES * n_rows
     ax = canvas.chart(ax, (COLUMN_INCHES * len(levels), height))
     scale = min(1, canvas.LONGEST_INCHES / height)
+    type_size = 0.9 * scale * rcParams["font.size"]
     middles = {(node.level, node.code): node.middle for node in nodes}
     edges = []
     for node in nodes:
@@ -62,7 +64,7 @@ def tree(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> Axes
         name = name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
         ax.annotate(
             canvas.literal(name), (node.level, node.middle), (11 * scale, 0),
-            textcoords="offset points", va="center", fontsize=9 * scale, color=canvas.INK,
+            textcoords="offset points", va="center", fontsize=type_size, color=canvas.INK,
             bbox={"color": "white", "pad": 1.5},
         )  # fmt: skip
     ax.add_collection(LineCollection(edges, colors=canvas.FAINT, linewidths=1.2, zorder=1))
@@ -74,7 +76,7 @@ def tree(adata: AnnData, *, key: str = "domain", ax: Axes | None = None) -> Axes
         [levels[node.level].colours[node.code] for node in nodes],
     )
     headings = [f"{name}\n{len(level.names)} domains" for name, level in columns.items()]
-    ax.set_xticks(range(len(levels)), canvas.literals(headings), ha="left", fontsize=10)
+    ax.set_xticks(range(len(levels)), canvas.literals(headings), ha="left")
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
     ax.get_xticklabels()[list(columns).index(key)].set_fontweight("bold")
     ax.set(xlim=(-0.12, len(levels) - 0.2), ylim=(n_rows - 0.3, -0.7), yticks=[])

@@ -10,47 +10,82 @@ from parcella import biology
 from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
 from parcella.pl import measures
-from parcella.pl.atlas import Atlas, map_measures
+from parcella.pl.atlas import map_labels, map_measures
 from parcella.pl.measures import Measure
 from parcella.pl.scenes import domain_title
+from parcella.pl.style import MapStyle
 
 
 def domains(
     adata: AnnData,
     *,
-    key: str = "domain",
+    key: str | Sequence[str] = "domain",
     section: str | None = None,
     image: bool = True,
     size: float = 1.0,
+    alpha: float | None = None,
+    palette: Any = None,
+    groups: str | int | Sequence[str | int] | None = None,
+    outline: bool | str = False,
+    legend: bool | str | None = True,
+    title: str | Sequence[str] | None = None,
+    ncols: int | None = None,
+    crop: Sequence[float] | None = None,
     ax: Any = None,
 ) -> Any:
-    """Map the domains, each in the same colour in every section.
+    """Map the domains, each in the same colour in every panel.
 
     Parameters
     ----------
     adata
         Spots with domains.
     key
-        The `obs` column with the domains; an annotation serves too.
+        The `obs` column with the domains; an annotation serves too. Several columns are drawn
+        side by side.
     section
         The one section to draw; by default all.
     image
         Whether to draw over the tissue image, where there is one.
     size
         A factor on the spots' diameter. Smaller spots show more of the image.
+    alpha
+        The spots' opacity, from 0 to 1. By default they are translucent over an image.
+    palette
+        The colours for this figure: a list with one for each domain, a dict for any of them, or
+        a matplotlib colour map or its name.
+    groups
+        The domains to show. The other spots are pale grey or, over an image, left out.
+    outline
+        Whether to draw the domains' borders, or their colour. With `alpha=0` they have the
+        domains' colours.
+    legend
+        Whether to draw the key. `"on data"` writes each name on its domain.
+    title
+        A title for the figure, or a list with one for each panel. `""` removes the titles.
+    ncols
+        How many panels stand in a row.
+    crop
+        The part to show, as (left, right, top, bottom) in the units of the coordinates.
     ax
         Axes to draw on, one for each panel; by default those of a new figure.
 
     Returns
     -------
-    The axes or, for several sections, a list with the axes of each. Beyond 64 panels the sections
+    The axes or, for several panels, a list with the axes of each. Beyond 64 panels the sections
     are drawn together as one picture, so the list repeats the axes that they share.
 
     Examples
     --------
     >>> parcella.pl.domains(adata).figure.savefig("domains.pdf")
+    >>> parcella.pl.domains(adata, groups=["2", "5"], outline=True, crop=(4000, 7000, 2000, 5000))
     """
-    return Atlas(Stored(adata, key), 1, section=section, image=image, size=size, ax=ax).domains()
+    if not (keys := [key] if isinstance(key, str) else list(key)):
+        raise InputError("Name at least one column as key.")
+    style = MapStyle(
+        section=section, image=image, size=size, alpha=alpha, palette=palette, groups=groups,
+        outline=outline, legend=legend, title=title, ncols=ncols, crop=crop, ax=ax,
+    )  # fmt: skip
+    return map_labels([Stored(adata, each) for each in keys], style)
 
 
 def confidence(adata: AnnData, *, key: str = "domain", **options: Any) -> Any:
@@ -63,7 +98,8 @@ def confidence(adata: AnnData, *, key: str = "domain", **options: Any) -> Any:
     key
         The `obs` column with the domains that `find_domains` found.
     **options
-        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+        Those of `parcella.pl.domains`, such as `section`, `groups`, `outline` and `crop`. `cmap` or
+        `palette` is the colour map, and `vmin` and `vmax` are the ends of its scale.
 
     Returns
     -------
@@ -105,7 +141,8 @@ def genes(
     layer
         The layer that holds the counts; by default what `find_domains` read.
     **options
-        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+        Those of `parcella.pl.domains`, such as `section`, `groups`, `outline` and `crop`. `cmap` or
+        `palette` is the colour map, and `vmin` and `vmax` are the ends of its scale.
 
     Returns
     -------
@@ -141,7 +178,8 @@ def quality(
     layer
         The layer that holds the counts; by default what `find_domains` read.
     **options
-        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+        Those of `parcella.pl.domains`, such as `section`, `groups`, `outline` and `crop`. `cmap` or
+        `palette` is the colour map, and `vmin` and `vmax` are the ends of its scale.
 
     Returns
     -------
@@ -168,7 +206,8 @@ def boundary(adata: AnnData, domain: str | int, *, key: str = "domain", **option
     key
         The `obs` column with the domains; an annotation serves too.
     **options
-        `section`, `image`, `size` and `ax`, as in `parcella.pl.domains`.
+        Those of `parcella.pl.domains`, such as `section`, `groups`, `outline` and `crop`. `cmap` or
+        `palette` is the colour map, and `vmin` and `vmax` are the ends of its scale.
 
     Returns
     -------

@@ -1,21 +1,29 @@
 """What a map of a section needs, in a figure or in the report: spots, image and scale."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from anndata import AnnData
 
 from parcella.adapters.entries import section_entries
+from parcella.adapters.section_images import SectionImage, section_images
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_series import StoredSeries
-from parcella.core.arrays import Floats, Ints
+from parcella.core.arrays import Floats, Ints, Mask
 from parcella.core.errors import InputError
 from parcella.graphs.neighbours import rows_by_group
 from parcella.graphs.spacing import spacing
 
 UNLABELLED = "#c4c7cc"
+#: The image's own file is read for a view of at most this share of the section's side.
+ZOOMED = 0.7
+
+#: 8-bit pixels, and where their top left and bottom right corners lie.
+Picture = tuple[np.ndarray, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -31,15 +39,47 @@ class Scene:
     pixels_per_unit: float
     image_origin: Floats  # where its top left corner lies
     y_up: bool
+    #: The corners of the part to show, if not all.
+    window: tuple[Floats, Floats] | None = None
+    #: Finds the most detailed image, which may be a file.
+    originals: Callable[[], list[SectionImage]] = list
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        """The top left and bottom right corners of the spots, with a margin."""
-        low, high = self.points[:, :2].min(axis=0), self.points[:, :2].max(axis=0)
+        """The top left and bottom right corners of the window, or of the spots with a margin."""
+        if self.window:
+            return self.window
+        low, high = np.array([(axis.min(), axis.max()) for axis in self.points.T[:2]]).T
         margin = max(self.diameter, 0.02 * (high - low).max())
         return low - margin, high + margin
 
-    def picture(self, longest: int) -> tuple[np.ndarray, Floats, Floats] | None:
+    @property
+    def longest_side(self) -> float:
+        return float(np.ptp(self.bounds, axis=0).max())
+
+    def in_view(self, margin: float = 0) -> Mask:
+        if self.window is None:
+            return np.ones(len(self.points), bool)
+        (x, y), low, high = self.points.T[:2], self.window[0] - margin, self.window[1] + margin
+        return (low[0] <= x) & (x <= high[0]) & (low[1] <= y) & (y <= high[1])
+
+    def sharp_picture(self, longest: int) -> Picture | None:
+        """As `picture`, but from the image's file where a zoom needs more than the small copy."""
+        is_coarse = self.longest_side * self.pixels_per_unit < longest
+        if is_coarse and self.longest_side <= ZOOMED * replace(self, window=None).longest_side:
+            for original in self.originals():
+                if original.scale > self.pixels_per_unit:
+                    from parcella.histology.slides import open_slide
+                    from parcella.io.image_preview import resampled
+
+                    low, high = self.bounds
+                    factor = min(longest / self.longest_side, original.scale)
+                    with open_slide(original.source) as slide:
+                        pixels = resampled(slide, original.matrix, low, high - low, factor)
+                    return pixels, low, low + np.array(pixels.shape[1::-1]) / factor
+        return self.picture(longest)
+
+    def picture(self, longest: int) -> Picture | None:
         """The image under the spots as 8-bit RGB, at most `longest` wide, and its two corners."""
         from PIL import Image
 
@@ -73,7 +113,10 @@ def scenes(stored: Stored, section: str | None = None) -> list[Scene]:
         raise InputError(f"There is no section {section!r}; the sections are {listed}.")
     entries = section_entries(stored.adata, names)
     return [
-        _scene(name, rows, coordinates[rows], entries[name])
+        replace(
+            _scene(name, rows, coordinates.take(rows, axis=0), entries[name]),
+            originals=partial(_originals, name, entries[name]),
+        )
         for name, rows in zip(names, rows_by_group(sections.codes), strict=True)
         if section is None or name == str(section)
     ]
@@ -89,6 +132,11 @@ def level_scene(series: StoredSeries, level: int) -> Scene:
 def domain_title(name: str) -> str:
     """A number reads as "Domain 3"; a name that the user gave stands by itself."""
     return f"Domain {name}" if name.replace(".", "").replace("+", "").isdigit() else name
+
+
+def _originals(name: str, entry: Mapping[str, Any]) -> list[SectionImage]:
+    alone = AnnData(uns={"spatial": {name: entry}})
+    return section_images(alone, pd.Categorical([name]), np.zeros((1, 2)))
 
 
 def _scene(name: str, rows: Ints, points: Floats, entry: Mapping[str, Any]) -> Scene:

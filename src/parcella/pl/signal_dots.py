@@ -68,10 +68,10 @@ def signals(
         np.where(called, 130, 35), rows["score"].clip(lower=0), cmap=canvas.SHADES, vmin=0,
         edgecolors=[canvas.INK if each else canvas.FAINT for each in called], linewidths=0.9,
     )  # fmt: skip
-    canvas.name_ticks(ax.xaxis, borders, fontsize=9)
-    canvas.name_ticks(ax.yaxis, pairs, fontsize=9, style="italic")
+    canvas.name_ticks(ax.xaxis, borders)
+    canvas.name_ticks(ax.yaxis, pairs, style="italic")
     ax.set(xlim=(-0.6, len(borders) - 0.4), ylim=(len(pairs) - 0.4, -0.6))
     ax.set(xlabel="sender → receiver", ylabel="ligand → receptor")
-    ax.set_title(f"ringed: adjusted p < {SIGNIFICANT}", loc="right", fontsize=9)
+    ax.set_title(f"ringed: adjusted p < {SIGNIFICANT}", loc="right", fontsize="small")
     canvas.colour_bar(dots, ax, "score")
     return ax

@@ -67,7 +67,7 @@ def volcano(
         chosen = np.flatnonzero(hits & (np.sign(folds) == side))
         ax.scatter(folds[chosen], heights[chosen], 10, colour, linewidths=0)
         where = "right" if side > 0 else "left"
-        ax.set_title(f"{len(chosen):,} {word}", loc=where, color=colour, fontsize=9)  # type: ignore[arg-type]
+        ax.set_title(f"{len(chosen):,} {word}", loc=where, color=colour, fontsize="small")  # type: ignore[arg-type]
         level = top
         # The names stand in a column beside the points, where they cannot overlap.
         for i in chosen[np.lexsort((-side * folds[chosen], -heights[chosen]))][:n_labels]:
@@ -79,13 +79,13 @@ def volcano(
             ax.annotate(
                 canvas.literal(rows["gene"].iloc[i]), (folds[i], heights[i]),
                 (side * 1.08 * limit, level), ha="left" if side > 0 else "right", va="center",
-                fontsize=8, style="italic",
+                fontsize="small", style="italic",
                 arrowprops=LEADER | {"relpos": (side < 0, 0.5)},
             )  # fmt: skip
     ax.axhline(-np.log10(SIGNIFICANT), color=canvas.INK, lw=0.6, linestyle=":")
     ax.set(xlim=(-1.55 * limit, 1.55 * limit), ylim=(-0.02 * top, top))
     ax.set(xlabel="log₂ fold change", ylabel="−log₁₀ adjusted p")
-    ax.set_title(canvas.literal(title), fontsize=11)
+    ax.set_title(canvas.literal(title))
     return ax
 
 
@@ -123,13 +123,13 @@ def enrichment(
     colours = np.where(rows["padj"] < SIGNIFICANT, canvas.ACCENT, canvas.FAINT)
     bars = ax.barh(range(len(rows)), _significance(rows), 0.7, color=colours)
     overlaps = [f"{row.overlap} of {row.set_size} genes" for row in rows.itertuples()]
-    ax.bar_label(bars, overlaps, padding=4, fontsize=8)
+    ax.bar_label(bars, overlaps, padding=4, fontsize="small")
     terms = (textwrap.fill(term, 42, max_lines=2, placeholder="…") for term in rows["term"])
-    canvas.name_ticks(ax.yaxis, terms, fontsize=9)
+    canvas.name_ticks(ax.yaxis, terms)
     ax.axvline(-np.log10(SIGNIFICANT), color=canvas.INK, lw=0.6, linestyle=":")
     ax.margins(x=0.28)
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel="−log₁₀ adjusted p")
-    ax.set_title(canvas.literal(title), fontsize=11)
+    ax.set_title(canvas.literal(title))
     return ax
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from parcella import biology
 from parcella.adapters.palette import stored_colours
-from parcella.adapters.schema import CELL_TYPES_KEY
+from parcella.adapters.schema import CELL_TYPES_KEY, CellTypeKeys
 from parcella.adapters.stored import Stored
 from parcella.core.colours import distinct_colours
 from parcella.pl import canvas
@@ -81,9 +81,15 @@ def composition(
     """
     rows = biology.composition(adata, cell_types, key=key)
     table = rows.pivot(index="domain", columns="cell_type", values="share")
-    taken = stored_colours(Stored(adata, key))  # a cell type must not look like a domain
-    free = [c for c in distinct_colours(table.shape[1] + len(taken)) if c not in taken]
-    return _stacks(ax, table, free[: table.shape[1]], cell_types, key)
+    # A type has the colour that it has on a map of the types.
+    column = cell_types if cell_types in adata.obs else CellTypeKeys.of(cell_types).label
+    mapped: dict[str, str] = {}
+    if column in adata.obs:
+        types = Stored(adata, column)
+        mapped = dict(zip(types.labels.categories, stored_colours(types), strict=True))
+    spare = (c for c in distinct_colours(table.shape[1] + len(mapped)) if c not in mapped.values())
+    colours = [mapped.get(str(name)) or next(spare) for name in table]
+    return _stacks(ax, table, colours, cell_types, key)
 
 
 def _stacks(

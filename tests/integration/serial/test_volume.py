@@ -189,6 +189,20 @@ def test_the_figures_show_the_aligned_spots(volume):
     pyplot.close("all")
 
 
+@pytest.mark.parametrize("draw", [parcella.pl.stack, parcella.pl.overlay])
+def test_the_figures_take_the_options_of_maps(volume, draw):
+    name = volume.obs["domain"].iloc[0]
+    x, y = volume.obsm["spatial_3d"][0, :2]
+    crop = x - 500, x + 500, y - 500, y + 500
+    options = {"groups": name, "palette": {name: "black"}, "alpha": 0.5, "outline": "red"}
+    ax = np.ravel(draw(volume, key="domain", crop=crop, title="A", ncols=1, **options))[0]
+    ax.figure.canvas.draw()
+    assert ax.get_xlim() == pytest.approx(crop[:2])
+    assert [dot.get_color() for dot in ax.get_legend().legend_handles] == ["#000000"]
+    assert [0, 0, 0, 0.5] in np.vstack([c.get_facecolor() for c in ax.collections[::2]]).tolist()
+    pyplot.close("all")
+
+
 def test_the_command_aligns_the_sections_of_a_sheet(series, move, tmp_path):
     study = series()
     move(study, "b", 150, mirrored=True)
