@@ -1,3 +1,4 @@
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +98,20 @@ def test_confidence_is_lower_where_the_label_is_wrong(options):
     right = obs["domain"].astype(str).map(dict(meaning)) == obs["annotation"].astype(str)
     assert obs["domain_confidence"].between(0, 1).all()
     assert obs["domain_confidence"][~right].mean() < 0.75 * obs["domain_confidence"][right].mean()
+
+
+def test_the_marrows_background_has_the_lowest_confidence(shared_data):
+    adata = anndata.read_h5ad(shared_data / "unlabelled" / "xenium_marrow.h5ad")
+    parcella.find_domains(adata, 6)
+    sure = adata.obs.groupby("domain", observed=True)["domain_confidence"].mean()
+    marked = parcella.biology.top_markers(parcella.markers(adata))["domain"].unique()
+    assert sure.drop(marked).max() < 0.7 * sure[marked].min()
+
+
+def test_small_shuffled_sections_show_no_pattern(shared_data):
+    adata = anndata.read_h5ad(shared_data / "heart_fetal" / "section3.h5ad")
+    points = np.asarray(adata.obsm["spatial"])
+    for seed in range(12):
+        adata.obsm["spatial"] = np.random.default_rng(seed).permutation(points)
+        parcella.find_domains(adata)
+        assert adata.obs["domain"].nunique() == 1

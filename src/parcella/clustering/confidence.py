@@ -6,8 +6,11 @@ from parcella.clustering.ensemble import Ensemble, Scales
 from parcella.clustering.refinement import domain_means
 from parcella.core.arrays import Floats, Ints
 from parcella.core.tissue import Frame, Tissue, features_of
-from parcella.features.signal import FAINT, total_variance
+from parcella.features.signal import FAINT, covariance
 from parcella.graphs.diffusion import NEIGHBOURHOOD_STEPS
+
+# Cohen's medium effect, in standard deviations of the gene that varies most.
+CLEAR_GAP = 0.5
 
 
 def confidence(ensemble: Ensemble, scales: Scales, tissue: Tissue, labels: Ints) -> Floats:
@@ -23,19 +26,18 @@ def surrounded(frame: Frame, labels: Ints) -> Floats:
 
 
 def _distinctness(tissue: Tissue, labels: Ints) -> Floats:
-    """Near 1 for a domain with genes that are clearly higher than in all other spots.
+    """Near 1 for a domain that differs from all other spots, by more than what it lacks.
 
-    Background differs from the rest too, but only by what it lacks. Features that are not genes
-    have no such sign, and count either way.
+    Only genes have a sign that tells background from tissue. Other features count either way.
     """
     if not labels.any():
         return np.ones(1, np.float32)
     features = features_of(tissue.frames)
-    means, sizes = domain_means(features, labels)
+    (means, sizes), spread = domain_means(features, labels), covariance(features)
     gaps = means - (sizes @ means - sizes[:, None] * means) / (len(labels) - sizes)[:, None]
-    if tissue.basis is not None:
-        of_genes, of_views = np.hsplit(gaps, [tissue.basis.loadings.shape[1]])
-        gaps = np.hstack([np.maximum(of_genes @ tissue.basis.loadings.T, 0), of_views])
-    squares = np.square(gaps).sum(axis=1) / total_variance(features)
-
-    return (squares / (squares + FAINT)).astype(np.float32)
+    squares = np.square(gaps).sum(axis=1)
+    distinct = squares / (squares + FAINT * spread.trace() + 1e-30)
+    if tissue.basis is not None and (genes := tissue.basis.loadings).shape[1] == len(spread):
+        clear = CLEAR_GAP * np.sqrt((genes @ spread * genes).sum(axis=1).max()) + 1e-30
+        distinct *= np.clip((gaps @ genes.T).max(axis=1) / clear, 0, 1)
+    return distinct.astype(np.float32)

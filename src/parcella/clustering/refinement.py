@@ -12,6 +12,7 @@ from parcella.core.mixture import Mixtures, from_means
 from parcella.core.shards import Shards
 from parcella.core.threads import by_spot, over_spots
 from parcella.core.tissue import Frame, features_of
+from parcella.features.signal import covariance
 from parcella.graphs.diffusion import CLOSE_STEPS, NEIGHBOURHOOD_STEPS
 
 ROUNDS = 3
@@ -27,7 +28,7 @@ def refine_borders(labels: Ints, frames: Shards[Frame], weight: float = NEIGHBOU
     The neighbourhoods stay those of the given labels, so that a border cannot creep.
     """
     features, k = features_of(frames), int(labels.max()) + 1
-    moment = features.map(partial(over_spots, lambda block: block.T @ block)).total() / len(labels)
+    moment = covariance(features)
     priors, pooled = frames.map(_log_shares, frames.split(labels), k, weight), frames.map(_pooled)
     for _ in range(ROUNDS):
         means, sizes = domain_means(features, labels)

@@ -27,6 +27,12 @@ def spatial_dimension(components: Shards[Floats], samples: Shards[Subsample]) ->
     return max(int(needed), FEWEST_COMPONENTS)
 
 
+def covariance(features: Shards[Floats]) -> Floats:
+    """Of features that are centred."""
+    scatter = features.map(partial(over_spots, lambda block: block.T @ block))
+    return scatter.total() / features.n_spots
+
+
 def total_variance(features: Shards[Floats]) -> float:
     """Of features that are centred."""
     squares = features.map(partial(over_spots, lambda block: np.array(np.vdot(block, block))))
