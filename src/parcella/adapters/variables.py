@@ -37,7 +37,7 @@ def symbols(var: pd.DataFrame) -> pd.Index:
 
 def is_gene(var: pd.DataFrame) -> Mask:
     """False for control probes, and for other kinds of feature that are listed beside genes."""
-    genes = ~np.asarray(symbols(var).str.match(NOT_A_GENE), bool)
+    genes = np.array([not NOT_A_GENE.match(name) for name in symbols(var).tolist()], bool)
     if (
         "feature_types" in var
         and (expressed := var["feature_types"].isin(["Gene Expression"])).any()

@@ -14,12 +14,12 @@ from parcella.core.arrays import Floats, Ints, sample_rows
 from parcella.core.kmeans import one_hot
 from parcella.core.mixture import Mixtures, best_mixture, posteriors
 from parcella.core.shards import Shards
-from parcella.core.threads import by_spot, over_spots
+from parcella.core.threads import by_spot, over_spots, threaded
 
 DIMENSIONS = (8, 11, 15, 20)
 MEMBERS_PER_DIMENSION = 6
 STARTS = 2
-ROUNDS = 12
+ROUNDS = 8
 # Shrinks the covariance towards a sphere, lest a faint but very smooth direction decide.
 RIDGE = 0.2
 # Smoothed spots are far from independent, so a mixture is much too sure of each. Its log odds are
@@ -43,15 +43,18 @@ class Ensemble:
     @classmethod
     def fit(cls, sample: Sequence[Floats], n_spots: int, k: int, seed: int) -> "Ensemble":
         """`sample` holds some of the `n_spots` at each scale."""
-        n, rng = len(sample[0]), np.random.default_rng(seed)
+        n, rngs = len(sample[0]), np.random.default_rng(seed).spawn(len(DIMENSIONS))
         size = max(int(np.clip(n_spots // 50, *FITTED_SPOTS)), 30 * k)
         chosen = [index % len(sample) for index in range(MEMBERS_PER_DIMENSION)]
-        members = []
-        for d in DIMENSIONS:
+
+        def members(job: tuple[int, np.random.Generator]) -> list[tuple[int, Mixtures]]:
+            d, rng = job
             points = np.stack([sample[scale][sample_rows(n, size, rng), :d] for scale in chosen])
             mixtures = best_mixture(points, k, rng, starts=STARTS, rounds=ROUNDS, ridge=RIDGE)
-            members += [(scale, mixtures[index]) for index, scale in enumerate(chosen)]
-        return cls(members, k, seed)
+            return [(scale, mixtures[index]) for index, scale in enumerate(chosen)]
+
+        fitted = threaded(members, list(zip(DIMENSIONS, rngs, strict=True)))
+        return cls([member for some in fitted for member in some], k, seed)
 
     def scores(self, spots: Sequence[Floats]) -> Floats:
         """Log posteriors (members, k, spots)."""

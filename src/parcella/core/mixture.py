@@ -14,6 +14,8 @@ from parcella.core.arrays import Floats
 from parcella.core.kmeans import closeness, group_means, linear_scores, lloyd, seed_centres, winners
 
 SMALLEST_RIDGE = 1e-6
+# Enough to tell a good start from a poor one.
+TRIAL_ROUNDS = 4
 # exp() of much less gives subnormal numbers, which are slow.
 LOWEST_LOG = -40.0
 
@@ -113,11 +115,15 @@ def merged(mixtures: Mixtures, k: int) -> tuple[Floats, Floats]:
 def best_mixture(
     points: Floats, k: int, rng: np.random.Generator, *, starts: int, rounds: int, ridge: float
 ) -> Mixtures:
-    """The most likely of `starts` k-means starts and as many merged from twice the components."""
+    """The most likely of `starts` k-means starts and as many merged from twice the components.
+
+    Only that one is fitted for the further `rounds`.
+    """
     seeds = seed_centres(points, min(2 * k, points.shape[-2]), starts, rng)
-    fine, _ = fit(points, lloyd(points, seeds, 3), rounds=4, ridge=ridge)
+    fine, _ = fit(points, lloyd(points, seeds, 3), rounds=TRIAL_ROUNDS, ridge=ridge)
     joined = from_means(*merged(fine, k), second_moment(points), ridge).scores(points)
     both = np.concatenate([lloyd(points, seeds[..., :k, :], 4), winners(joined)], axis=-3)
-    mixtures, likelihoods = fit(points, both, rounds=rounds, ridge=ridge)
+    mixtures, likelihoods = fit(points, both, rounds=TRIAL_ROUNDS, ridge=ridge)
     stack = np.indices((*likelihoods.shape[:-1], 1))[:-1]
-    return mixtures[*stack, likelihoods.argmax(axis=-1, keepdims=True)]
+    best = mixtures[*stack, likelihoods.argmax(axis=-1, keepdims=True)]
+    return fit(points, posteriors(best.scores(points))[0], rounds=rounds, ridge=ridge)[0]
