@@ -99,7 +99,7 @@ def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch
     whole = reduce_counts(*arguments)
     assert whole.patterned
     assert adata.var["marker_of"].iloc[whole.basis.genes].notna().mean() > 0.75  # of all, 0.24
-    monkeypatch.setattr(survey, "DENSE_VALUES", 9000)
+    monkeypatch.setattr("parcella.features.gene_patterns.PATCH_SPOTS", (50, 50))
     monkeypatch.setattr(matrix, "BLOCK_SPOTS", 70)
     in_blocks = reduce_counts(*arguments)
     np.testing.assert_allclose(in_blocks.components.joined(), whole.components.joined(), atol=1e-4)

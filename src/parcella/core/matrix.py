@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from parcella.core.workers import Cluster
 
 BLOCK_VALUES = 1 << 21
+# Blocks from memory cost little to fetch, and stay in the cache if so many times smaller.
+SMALLER_IN_MEMORY = 4
 BLOCK_SPOTS = 1 << 15
 BLOCKS_PER_TASK = 4
 PROBED_RUNS, RUN_SPOTS = 16, 256
@@ -34,7 +36,8 @@ class Part:
     steps: tuple[Step, ...] = ()
 
     def pieces(self) -> list["Part"]:
-        size = int(np.clip(BLOCK_VALUES / max(self.values_per_spot, 1), 1, BLOCK_SPOTS))
+        values = BLOCK_VALUES if callable(self.source) else BLOCK_VALUES / SMALLER_IN_MEMORY
+        size = int(np.clip(values / max(self.values_per_spot, 1), 1, BLOCK_SPOTS))
         places = self.rows if callable(self.source) else np.arange(len(self.rows))
         cuts = np.flatnonzero(np.diff(places // size)) + 1
         return [replace(self, rows=rows) for rows in np.split(self.rows, cuts)]

@@ -51,6 +51,11 @@ def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
             return list(pool.map(function, items))
 
 
+def alone(function: Callable[..., Result], *arguments: object) -> Result:
+    """One call, with BLAS on one core. Its idle threads would spin, and slow the next step."""
+    return threaded(lambda call: function(*call), [arguments])[0]
+
+
 def by_spot(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
     """A row-wise function of the arrays, in blocks that keep its temporaries in the cache."""
     first, *others = blocks(len(arrays[0]), BLOCK_SPOTS)

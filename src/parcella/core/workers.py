@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from parcella.core.errors import InputError
-from parcella.core.threads import threaded
+from parcella.core.threads import alone
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -47,7 +47,7 @@ class Cluster:
 
 def parcella_step(function: Callable[..., Any], *arguments: Any) -> Any:
     """Rounds as a local run does. The name is what Dask's dashboard shows."""
-    return threaded(lambda call: function(*call), [arguments])[0]
+    return alone(function, *arguments)
 
 
 def started(cluster: Cluster | None, function: Callable[..., Any], *arguments: Any) -> Any:

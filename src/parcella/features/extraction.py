@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from parcella.core.arrays import Floats, Ints, Sparse
+from parcella.core.arrays import Floats, Ints, Sparse, blocks, is_identity
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.sparse_rows import row_totals
+from parcella.core.threads import threaded
 from parcella.features import selection
 from parcella.features.reduction import principal_axes
 from parcella.features.settings import Features
 from parcella.features.signal import Strength
 from parcella.features.standardise import Scaling, standardise, transform
-from parcella.features.survey import Survey
+from parcella.features.survey import BLOCK_VALUES, SampledBatch, Survey
 
 # Of the genes that count as spatial, this share may be so by chance. Chosen for a chance pattern,
 # such genes would draw domains in the shallowest part of a section.
@@ -59,11 +61,23 @@ def fit_basis(survey: Survey, removed: Floats, settings: Features) -> tuple[Basi
         survey.score + survey.between(removed) if spatial else survey.score, survey, settings
     )
     scalings = survey.scaling[genes].corrected(survey.differences[:, genes], removed[:, genes])
-    spots = [
-        standardise(part.values[:, genes], part.baseline, scalings[part.batch], settings.clip)
-        for part in survey.parts
+    ends = np.cumsum([part.counts.shape[0] for part in survey.parts])
+    stacked = np.empty((ends[-1], len(genes)), np.float32)
+
+    def fill(job: tuple[SampledBatch, slice, Floats]) -> None:
+        part, rows, target = job
+        (values, baseline), scaling = transform(part.counts[rows], settings), scalings[part.batch]
+        np.multiply(_chosen(values, genes).toarray()[:, :-1], scaling.inverse_sd, out=target)
+        target -= baseline[:, None] * scaling.levels
+        if settings.clip is not None:
+            np.minimum(target, settings.clip, out=target)
+
+    jobs = [
+        (part, rows, own[rows])
+        for part, own in zip(survey.parts, np.split(stacked, ends[:-1]), strict=True)
+        for rows in blocks(len(own), BLOCK_VALUES // len(genes) + 1)
     ]
-    stacked = np.vstack([each.dense() for each in spots]) if spots[1:] else spots[0].dense()
+    threaded(fill, jobs)
     return Basis(genes, principal_axes(stacked, settings.n_components)), scalings
 
 
@@ -71,21 +85,31 @@ def project(
     counts: Matrix, batches: Ints, scalings: Scaling, basis: Basis, settings: Features
 ) -> tuple[Floats, Floats]:
     """Each spot's components, by the scaling of its batch, and its depth."""
-    every_gene = len(basis.genes) == counts.n_genes
+    loadings = np.pad(basis.loadings, ((0, 1), (0, 0)))
 
     def of_block(scaling: Scaling, block: Sparse) -> Floats:
         values, baseline = transform(block, settings)
-        values = values if every_gene else values[:, basis.genes]
-        components = standardise(values, baseline, scaling, settings.clip).project(basis.loadings)
-        return np.column_stack([row_totals(block), components]).astype(np.float32, copy=False)
+        expression = standardise(_chosen(values, basis.genes), baseline, scaling, settings.clip)
+        return np.column_stack([row_totals(block), expression.project(loadings)])
 
     both = np.empty((len(counts), 1 + basis.loadings.shape[1]), np.float32)
     for batch in np.flatnonzero(np.bincount(batches)):
-        rows = np.flatnonzero(batches == batch)
-        start = 0
-        for block in counts[rows].map(partial(of_block, scalings[batch])):
+        rows, start, own = np.flatnonzero(batches == batch), 0, scalings[batch]
+        padded = Scaling(np.pad(own.centre, (0, 1)), np.pad(own.inverse_sd, (0, 1)))
+        for block in counts[rows].map(partial(of_block, padded)):
             both[rows[start : (start := start + len(block))]] = block
     return both[:, 1:], both[:, 0]
+
+
+def _chosen(values: Sparse, genes: Ints) -> Sparse:
+    """The columns of the genes, and a last one with all others: dropping those takes longer."""
+    columns = values.indices
+    if not is_identity(genes, values.shape[1]):
+        places = np.full(values.shape[1], len(genes), columns.dtype)
+        places[genes] = np.arange(len(genes))
+        columns = places.take(columns)
+    shape = values.shape[0], len(genes) + 1
+    return sparse.csr_array((values.data, columns, values.indptr), shape)
 
 
 def _choose(scores: Floats, survey: Survey, settings: Features) -> Ints:

@@ -3,14 +3,16 @@
 scikit-learn's PCA would do, but takes a second to import: longer than a section's whole run.
 """
 
-from functools import partial
+from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 
-from parcella.core.arrays import Floats
+from parcella.core.arrays import Floats, blocks
 from parcella.core.shards import Shards
-from parcella.core.threads import by_spot, over_spots
+from parcella.core.threads import alone, by_spot, over_spots, threaded
 
+BLOCK_SPOTS = 1024
 EXACT_COLUMNS = 400
 POWER_ITERATIONS = 3
 SPARE_DIRECTIONS = 15
@@ -23,13 +25,26 @@ def principal_axes(centred: Floats, n_components: int) -> Floats:
     a seed nor on the order of the rows.
     """
     n_columns, width = centred.shape[1], n_components + SPARE_DIRECTIONS
-    basis = None
-    if n_columns > max(EXACT_COLUMNS, width):
-        basis = np.random.default_rng(0).standard_normal((n_columns, width), dtype=np.float32)
-        for _ in range(POWER_ITERATIONS):
-            basis = np.linalg.qr(((centred @ basis).T @ centred).T).Q
-        centred = centred @ basis
-    return _leading(centred.T @ centred, n_components, basis)
+    if n_columns <= max(EXACT_COLUMNS, width):
+        return alone(_leading, over_spots(lambda block: block.T @ block, centred), n_components)
+    basis = np.random.default_rng(0).standard_normal((n_columns, width), dtype=np.float32)
+    for _ in range(POWER_ITERATIONS):
+        basis = alone(np.linalg.qr, _summed(partial(_turned, basis), centred).T).Q
+    return alone(_leading, _summed(partial(_scatter_along, basis), centred), n_components, basis)
+
+
+def _summed(function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    parts = threaded(lambda rows: function(values[rows]), blocks(len(values), BLOCK_SPOTS))
+    return reduce(np.add, parts)
+
+
+def _turned(basis: Floats, block: Floats) -> Floats:
+    return (block @ basis).T @ block
+
+
+def _scatter_along(basis: Floats, block: Floats) -> Floats:
+    along = block @ basis
+    return along.T @ along
 
 
 def _leading(scatter: Floats, n_components: int, basis: Floats | None = None) -> Floats:

@@ -10,6 +10,7 @@ from parcella.core.sparse_rows import with_values
 FALSE_ALARM_RATE = 1e-3
 # How many neighbours two neighbours have in common, on hexagons.
 SHARED_NEIGHBOURS = 2
+N_SUMS = 5
 TREND_SPAN = 0.3
 TREND_KNOTS = 60
 
@@ -20,22 +21,42 @@ def edges_once(graph: Sparse) -> Sparse:
     return with_values(edges, np.ones(edges.nnz, np.float32))
 
 
-def autocorrelation(block: Floats, edges: Sparse) -> Floats:
-    """For each column of the block, which is overwritten, Moran's I as a normal score.
+def autocorrelation(values: Floats, edges: Sparse) -> Floats:
+    """The `pattern_scores` of each column."""
+    sums = pattern_sums(values - values.mean(axis=0), edges)
+    return pattern_scores(sums.astype(np.float64), len(values), edges.nnz)
+
+
+def pattern_sums(values: Floats, edges: Sparse) -> Floats:
+    """Of the spots that `edges` has rows for, which come first. Those of different spots add up.
+
+    The rows are: the products along the edges, the values at their ends, and three powers.
+    """
+    own, sums = values[: edges.shape[0]], np.empty((N_SUMS, values.shape[1]), values.dtype)
+    ends_and_own = np.zeros((2, len(values)), values.dtype)
+    ends_and_own[0] = np.bincount(edges.indices, minlength=len(values))
+    ends_and_own[0, : len(own)] += np.diff(edges.indptr)
+    ends_and_own[1, : len(own)] = 1
+    scratch = edges @ values
+    sums[0], sums[1:3] = np.einsum("ij,ij->j", own, scratch), ends_and_own @ values
+    squares = np.square(own, out=scratch)
+    sums[3:] = ends_and_own[1, : len(own)] @ squares, np.einsum("ij,ij->j", squares, own)
+    return sums
+
+
+def pattern_scores(sums: Floats, n_spots: int, n_edges: int) -> Floats:
+    """Moran's I as a normal score, from the `pattern_sums` of values that are roughly centred.
 
     Under shuffling the sum over edges is skewed for a rare gene, where one chance pair of
     neighbours would look decisive, and for any gene in a small section, since edges form
     triangles. The Wilson–Hilferty cube root takes that skew out.
     """
-    n, n_edges = len(block), max(edges.nnz, 1)
-    block -= np.full(n, 1 / n, block.dtype) @ block
-    products = np.einsum("ij,ij->j", block, edges @ block)
-    squares = np.square(block)
-    variance = np.full(n, 1 / n, block.dtype) @ squares
-    varies = variance > 0
+    mean, square, cube = sums[2:] / n_spots
+    products, n_edges = sums[0] - mean * sums[1] + mean**2 * n_edges, max(n_edges, 1)
+    varies = (variance := square - mean**2) > 1e-4 * square
     variance[~varies] = 1
     plain = products / variance / np.sqrt(n_edges)
-    own_skew = np.einsum("ij,ij->j", squares, block) / n / variance**1.5
+    own_skew = (cube - 3 * mean * square + 2 * mean**3) / variance**1.5
     skew = (own_skew**2 + 2 * SHARED_NEIGHBOURS) / np.sqrt(n_edges)
     return varies * (6 / skew * (np.cbrt(1 + skew * plain / 2) - 1) + skew / 6)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parcella.core.arrays import Floats, Ints, Mask, Sparse
+from parcella.core.arrays import Floats, Mask, Sparse
 from parcella.core.sparse_rows import row_totals, scale_rows, with_values
 from parcella.features.normalisation import log_normalise, normalise
 from parcella.features.settings import Features
@@ -38,9 +38,6 @@ class Expression:
         weights = self.baseline * rows
         weight = max(float(weights @ weights), 1e-30)
         return weights @ self.values / np.float32(weight) - self.centre * weights.any(), weight
-
-    def genes(self, columns: Ints | slice) -> "Expression":
-        return Expression(self.values[:, columns], self.baseline, self.centre[columns])
 
 
 @dataclass(frozen=True)

@@ -8,22 +8,24 @@ import numpy as np
 from parcella.core.arrays import Floats, Ints, Mask, Sparse, blocks, sample_rows, weighted_means
 from parcella.core.matrix import Matrix
 from parcella.core.shards import Shards
-from parcella.core.sparse_rows import row_totals, scale_rows
+from parcella.core.sparse_rows import row_totals
 from parcella.core.threads import threaded
 from parcella.features import selection
+from parcella.features.gene_patterns import gene_patterns
 from parcella.features.normalisation import usual_total
 from parcella.features.settings import Features
 from parcella.features.standardise import (
-    Expression,
     Scaling,
+    baseline_at,
     fit_scaling,
     moments,
-    standardise,
     transform,
 )
 
-DENSE_VALUES = 1 << 20
+BLOCK_VALUES = 1 << 19
 AXIS_SPOTS = 30_000
+# The counts of more subsampled spots are read again, and not held.
+HELD_SPOTS = 2 * AXIS_SPOTS
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,14 @@ class SampledBatch:
     #: Of each standardised gene, and the weight of that mean.
     mean: Floats
     weight: float
-    #: The transformed counts of the spots that the components are fitted to.
-    values: Sparse
-    baseline: Floats
+    #: Of the spots that the components are fitted to.
+    counts: Sparse
 
 
 @dataclass(frozen=True)
 class _Summary:
     parts: list[SampledBatch]
     detected: Ints
-    totals: Floats
     spatial: Floats
     score: Floats
     depth: float
@@ -63,8 +63,7 @@ class Survey:
     """Genes are standardised over all frames together, so that no frame's make-up matters."""
 
     scaling: Scaling
-    #: Each gene's share of all counts, and the number of spots in which it is seen.
-    shares: Floats
+    #: The number of spots in which each gene is seen.
     detected: Ints
     #: Each gene's autocorrelation within the frames, and the score that genes are chosen by.
     within: Floats
@@ -101,8 +100,9 @@ def survey_genes(
     counts: Shards[Matrix], samples: Shards[Subsample], batches: Ints, settings: Features
 ) -> Survey:
     sizes = np.array(samples.map(lambda sample: len(sample.rows)).gather())
-    scaling = fit_scaling(counts.map(_moments, samples, settings).total())
-    summaries = counts.map(
+    sampled = counts.map(_sampled, samples, sizes.sum() <= HELD_SPOTS)
+    scaling = fit_scaling(sampled.map(_moments, settings).total())
+    summaries = sampled.map(
         _summarise, samples, counts.split(batches), settings, scaling, AXIS_SPOTS / sizes.sum()
     ).gather()
     parts = [part for summary in summaries for part in summary.parts]
@@ -114,10 +114,8 @@ def survey_genes(
     )
     means -= (weights / weights.sum()).astype(np.float32) @ means
     stouffer = np.sqrt(sizes / sizes.sum())  # the pooled score is again standard normal
-    totals = np.sum([summary.totals for summary in summaries], axis=0)
     return Survey(
         scaling=scaling,
-        shares=(totals / max(totals.sum(), 1e-30)).astype(np.float32),
         detected=np.sum([summary.detected for summary in summaries], axis=0),
         within=stouffer @ [summary.spatial for summary in summaries],
         score=stouffer @ [summary.score for summary in summaries],
@@ -132,8 +130,15 @@ def survey_genes(
     )
 
 
-def _moments(counts: Matrix, sample: Subsample, settings: Features) -> Floats:
-    return moments(*transform(counts[sample.rows].read(), settings))
+def _sampled(counts: Matrix, sample: Subsample, held: bool) -> Matrix:
+    return Matrix.of(counts[sample.rows].read()) if held else counts[sample.rows]
+
+
+def _moments(counts: Matrix, settings: Features) -> Floats:
+    """In blocks of a fixed size, so that the sums round alike from disk and from memory."""
+    seen = counts.read()
+    parts = blocks(seen.shape[0], BLOCK_VALUES * seen.shape[0] // (seen.nnz + 1) + 1)
+    return np.sum(threaded(lambda rows: moments(*transform(seen[rows], settings)), parts), axis=0)
 
 
 def _summarise(
@@ -144,37 +149,21 @@ def _summarise(
     scaling: Scaling,
     share: float,
 ) -> _Summary:
-    seen, batches = counts[sample.rows].read(), batches[sample.rows]
-    values, baseline = transform(seen, settings)
-    expression = standardise(values, baseline, scaling, settings.clip)
-    parts = []
-    for batch in np.unique(batches):
-        rows = np.flatnonzero(batches == batch)
+    seen, (present, own) = counts.read(), np.unique(batches[sample.rows], return_inverse=True)
+    baseline = baseline_at(depths := row_totals(seen), settings)
+    found, parts = gene_patterns(seen, baseline, own, sample.graph, scaling, settings), []
+    for code, batch in enumerate(present):
+        rows = np.flatnonzero(own == code)
+        weight = max(float(baseline[rows] @ baseline[rows]), 1e-30)
         rows = rows[sample_rows(len(rows), int(share * len(rows)) + 1, np.random.default_rng(0))]
-        kept = values if len(rows) == len(batches) else values[rows]
-        parts.append(
-            SampledBatch(int(batch), *expression.mean(batches == batch), kept, baseline[rows])
-        )
-    spatial = _autocorrelation(expression, sample.graph)
+        kept = seen if len(rows) == len(own) else seen[rows]
+        parts.append(SampledBatch(int(batch), found.sums[code] / np.float32(weight), weight, kept))
+    spatial = found.autocorrelation
     return _Summary(
         parts=parts,
-        detected=np.bincount(seen.indices, minlength=seen.shape[1]).astype(np.int32),
-        totals=np.ones(len(batches), np.float32) @ seen,
+        detected=found.detected,
         spatial=spatial,
         score=spatial if settings.selection == "spatial" else selection.standardised_variance(seen),
-        depth=usual_total(row_totals(seen)),
+        depth=usual_total(depths),
         n_edges=sample.graph.nnz // 2,
     )
-
-
-def _autocorrelation(expression: Expression, graph: Sparse) -> Floats:
-    """Shallow spots are weighted down to the noise of the others, as the score assumes."""
-    values, baseline = expression.values, expression.baseline
-    weights = np.minimum(baseline / usual_total(baseline), 1)
-    by_gene = Expression(scale_rows(values, weights).tocsc(), baseline * weights, expression.centre)
-    edges, (n_spots, n_genes) = selection.edges_once(graph), values.shape
-    scores = threaded(
-        lambda genes: selection.autocorrelation(by_gene.genes(genes).dense(), edges),
-        blocks(n_genes, max(1, DENSE_VALUES // n_spots)),
-    )
-    return np.concatenate(scores)

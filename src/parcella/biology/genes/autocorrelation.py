@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from parcella.biology.genes.tissue_regions import Region, with_halo
+from parcella.biology.genes.tissue_regions import Region
 from parcella.core.arrays import Floats, Mask, Sparse, blocks
+from parcella.core.sparse_rows import with_halo
 from parcella.core.threads import threaded
 
 VALUES_PER_PATCH = 2**19

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints, Sparse, blocks
-from parcella.core.sparse_rows import row_totals
+from parcella.core.sparse_rows import row_totals, with_halo
 from parcella.core.threads import threaded
 from parcella.graphs.operators import edge_starts, row_stochastic
 
@@ -58,16 +58,6 @@ class Layout:
             near, pairs = with_halo(self.pairs, own)
             rows, places = np.unique(self.order[near], return_inverse=True)
             yield Region(rows, places.astype(np.int32), pairs, self.degrees[own])
-
-
-def with_halo(pairs: Sparse, own: slice) -> tuple[Ints, Sparse]:
-    """A run of spots and then the later ones that they are paired with; and the pairs of those."""
-    edges, size = pairs[own], own.stop - own.start
-    columns, outside = edges.indices - own.start, edges.indices >= own.stop
-    halo, places = np.unique(edges.indices[outside], return_inverse=True)
-    columns[outside] = size + places
-    near = np.concatenate([np.arange(own.start, own.stop), halo])
-    return near, sparse.csr_array((edges.data, columns, edges.indptr), (size, len(near)))
 
 
 def _compact(points: Floats) -> Ints:
