@@ -78,8 +78,9 @@ def _score(ensemble: Ensemble, spots: Sequence[Floats], features: Floats) -> dic
     members = ensemble.scores(spots).argmax(axis=1)
     stability = float(np.mean([adjusted_rand(labels, member) for member in members]))
     smoothed, unsmoothed = (_between(values, labels) for values in (spots[0], features))
-    # Smoothing makes any pattern look strong. The unsmoothed features show if it is faint.
-    explained = smoothed * unsmoothed / (unsmoothed + FAINT * smoothed + 1e-30)
+    # Smoothing makes any pattern look strong and stable. The unsmoothed features show if it is so.
+    clarity = unsmoothed / (unsmoothed + FAINT * smoothed + 1e-30)
+    explained, stability = clarity * smoothed, clarity * stability
     score = explained + STABILITY_WEIGHT * stability - cost(ensemble.k)
     return {"score": score, "stability": stability, "explained": explained}
 
