@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 
 from parcella.graphs import diffusion
 from parcella.graphs.diffusion import Diffusion, choose_steps
-from parcella.graphs.hypergraphs import fuse, incidence
-from parcella.graphs.neighbours import nearest, tissue_graph
+from parcella.graphs.hypergraphs import fuse, fusion_weights, incidence
+from parcella.graphs.neighbours import links, nearest, tissue_graph
 from parcella.graphs.similarity import most_similar
 from parcella.graphs.tiles import batches
 
@@ -47,12 +47,13 @@ def test_most_similar_matches_the_dense_cosine_and_skips_empty_rows():
 def test_fusion_reaches_the_fixed_point_of_the_dense_iteration():
     rng = np.random.default_rng(0)
     points = rng.random((60, 2))
-    views = [incidence(nearest(points + rng.normal(0, s, (60, 2)), 3)) for s in (0, 0.05, 1)]
+    views = [incidence(links(nearest(points + rng.normal(0, s, (60, 2)), 3))) for s in (0, 0.05, 1)]
     dense, weights = np.array([view.toarray() for view in views]), np.ones(3)
     for _ in range(500):
         expected = np.tensordot(weights, dense, 1) / weights.sum()
         weights = 1 / np.linalg.norm(expected - dense, axis=(1, 2))
-    fused, shares = fuse(views)
+    shares = fusion_weights(views)
+    fused = fuse(views, shares)
     np.testing.assert_allclose(fused.toarray(), expected, atol=1e-5)
     np.testing.assert_allclose(shares, weights / weights.sum(), atol=1e-5)
     assert shares.argmin() == 2
@@ -60,9 +61,10 @@ def test_fusion_reaches_the_fixed_point_of_the_dense_iteration():
 
 def test_fusion_stops_when_it_reaches_one_view():
     same, other = (
-        incidence(nearest(GRID[order], 3)) for order in (slice(900), GRID[:, 0].argsort())
+        incidence(links(nearest(GRID[order], 3))) for order in (slice(900), GRID[:, 0].argsort())
     )
-    fused, shares = fuse([same, same, other])
+    shares = fusion_weights([same, same, other])
+    fused = fuse([same, same, other], shares)
     np.testing.assert_allclose(shares, [0.5, 0.5, 0])
     assert abs(fused - same).max() == 0
 

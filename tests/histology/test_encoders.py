@@ -8,7 +8,7 @@ import transformers
 
 from parcella import ImageSettings, InputError
 from parcella.histology.encoders import load_encoder
-from parcella.histology.features import encode
+from parcella.histology.features import encode, patch_features
 from parcella.histology.patches import Patches, PatchSet
 from parcella.histology.slides import Slide
 
@@ -45,6 +45,15 @@ def test_without_a_network_the_error_says_what_to_do(monkeypatch):
     with pytest.raises(InputError, match=r"name a folder.*without the image") as raised:
         load_encoder(ImageSettings(encoder="never/downloaded"))
     assert "\n" not in str(raised.value)
+
+
+def test_a_gpu_out_of_memory_gets_one_line_with_the_remedy(tissue):
+    def too_large(images):
+        raise torch.OutOfMemoryError("CUDA out of memory.\nSee the documentation.")
+
+    sections = [Patches(Slide([tissue[0]]), tissue[1], 32)]
+    with pytest.raises(InputError, match=r"\AThe GPU .* encoding the image: lower input_size.*\Z"):
+        patch_features(sections, ImageSettings(encoder=too_large), None, 0)
 
 
 def test_code_pickles_and_missing_weights_are_refused(tiny_models, tmp_path):

@@ -5,10 +5,14 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
+import parcella
 from parcella import HAST
-from parcella.graphs.hypergraphs import fuse
 from parcella.methods.hast import fit
 from parcella.methods.hast.network import Network
+
+
+def hypergraphs(settings, tissue):
+    return fit.pieces_of(settings, tissue, torch.device("cpu")).batch(0)
 
 
 def dense_incidence(distances):
@@ -32,10 +36,9 @@ def graph_operator(h):
 def test_the_loss_and_its_gradients_match_the_equations(tissue, assert_same_loss, hypergraph):
     settings = HAST.paper(hypergraph=hypergraph)
     network, x = Network(7, 3, 6, 9).double(), torch.tensor(tissue.features)
-    views = list(fit.hypergraphs(settings, tissue, [np.arange(40)]).values())
-    graphs = fit.graphs(views, fuse(views)[0], hypergraph, torch.device("cpu"))
+    graphs = hypergraphs(settings, tissue)
     torch.manual_seed(1)
-    ours = sum(fit.losses(settings, network, x, graphs, 1.0).values())
+    ours = sum(fit.losses(settings, network, graphs, 1.0).values())
 
     measures = (tissue.features, "cosine"), (tissue.views["image"], "cosine")
     hs = [dense_incidence(cdist(v, v, m)) for v, m in (*measures, (tissue.points, "euclidean"))]
@@ -77,4 +80,30 @@ def test_the_loss_and_its_gradients_match_the_equations(tissue, assert_same_loss
     ],
 )
 def test_each_view_can_be_switched_off(tissue, changes, views):
-    assert list(fit.hypergraphs(HAST(**changes), tissue, [np.arange(40)])) == views
+    assert list(hypergraphs(HAST(**changes), tissue).weights) == views
+
+
+def test_of_two_views_the_fusion_is_the_spatial_one_which_solves_eq_5(tissue):
+    graphs = hypergraphs(HAST.paper(image_view=False), tissue)
+    genes = dense_incidence(cdist(tissue.features, tissue.features, "cosine"))
+    space = dense_incidence(cdist(tissue.points, tissue.points))
+    fused = graphs.incidence.toarray()
+    np.testing.assert_array_equal(fused, space)
+    assert graphs.weights == {"genes": 0, "space": 1}
+
+    def objective(hf):  # eq. 5 with the weights of eq. 6
+        return np.linalg.norm(hf - genes) + np.linalg.norm(hf - space)
+
+    assert objective(fused) == pytest.approx(objective((genes + space) / 2))
+
+
+def test_mixed_precision_trains_as_single_precision_does(layered, monkeypatch):
+    monkeypatch.setattr(fit, "multiplies_bfloat16", lambda device: True)
+    single, mixed = (
+        parcella.find_domains(layered, 4, method=HAST(epochs=8, mixed_precision=on), copy=True)
+        for on in (False, True)
+    )
+    curves = [run.uns["domain"]["training"] for run in (single, mixed)]
+    assert not curves[0].equals(curves[1])
+    np.testing.assert_allclose(*curves, rtol=0.02)
+    assert mixed.obsm["X_domain"].dtype == np.float32

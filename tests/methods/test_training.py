@@ -1,35 +1,66 @@
+from dataclasses import replace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import adjusted_rand_score
 
 import parcella
 from parcella import GCAST, HAST, InputError
 from parcella.datasets import simulate
-from parcella.methods.training import train
+from parcella.methods.training import Trainer
 
 
-def test_training_takes_the_steps_of_torchs_adam():
-    ours, theirs = (torch.tensor([1.0, -2.0], requires_grad=True) for _ in range(2))
-    options = {"epochs": 20, "learning_rate": 0.1, "weight_decay": 0.01, "description": ""}
-    train([ours], lambda _: {"loss": ours.pow(4).sum()}, **options)
-    optimiser = torch.optim.Adam([theirs], lr=0.1, weight_decay=0.01)
-    for _ in range(20):
-        optimiser.zero_grad()
-        theirs.pow(4).sum().backward()
-        optimiser.step()
-    torch.testing.assert_close(ours, theirs)
+def test_two_phases_take_the_steps_of_one_adam():
+    ours, theirs = (torch.nn.ParameterList([torch.tensor([1.0, -2.0])]) for _ in range(2))
+    trainer = Trainer(ours, learning_rate=0.1, weight_decay=0.01)
+    optimiser = torch.optim.Adam(theirs, lr=0.1, weight_decay=0.01)
+    for power in 4, 2:
+        trainer.train(lambda _, power=power: {"loss": ours[0].pow(power).sum()}, 10, "")
+        for _ in range(10):
+            optimiser.zero_grad()
+            theirs[0].pow(power).sum().backward()
+            optimiser.step()
+    torch.testing.assert_close(ours[0], theirs[0])
 
 
-def test_training_stops_after_its_patience_and_refuses_to_diverge():
-    weight = torch.zeros((), requires_grad=True)
+@pytest.mark.parametrize(
+    ("losses", "patience", "epochs", "steps_kept"),
+    [([5, 4, 6, 3, 7, 7, 7, 1, 1], 3, 7, 3), ([5, 4, 6], 3, 3, 1), ([5, 4, 6, 7, 7], None, 5, 5)],
+)
+def test_early_stopping_goes_back_to_the_best_weights(losses, patience, epochs, steps_kept):
+    weights = torch.nn.ParameterList([torch.zeros(())])
+    history = Trainer(weights, 1e-3).train(
+        lambda epoch: {"loss": weights[0] + losses[epoch]}, len(losses), "", patience
+    )
+    assert len(history) == epochs
+    assert weights[0].item() == pytest.approx(-1e-3 * steps_kept)
 
-    def run(values):
-        options = {"epochs": len(values), "learning_rate": 1e-9, "patience": 3, "description": "It"}
-        return train([weight], lambda epoch: {"loss": weight + values[epoch]}, **options)
 
-    assert len(run([5, 4, 6, 3, 7, 7, 7, 1, 1])) == 7
+def test_training_refuses_to_diverge():
+    weights, losses = torch.nn.ParameterList([torch.zeros(())]), [5, float("nan")]
     with pytest.raises(InputError, match="It diverged in epoch 2"):
-        run([5, float("nan")])
+        Trainer(weights, 1e-3).train(lambda epoch: {"loss": weights[0] + losses[epoch]}, 2, "It")
+
+
+def test_gcast_stops_early_with_the_embedding_of_its_best_epoch(layered):
+    settings = GCAST.paper(patience=5, dec_epochs=0)
+    parcella.find_domains(layered, 4, method=settings)
+    losses = layered.uns["domain"]["training"].drop(columns="phase").sum(axis=1)
+    assert losses.argmin() + 6 == len(losses) < settings.epochs
+    until_best = replace(settings, epochs=losses.argmin() + 1)
+    expected = parcella.find_domains(layered, 4, method=until_best, copy=True)
+    np.testing.assert_array_equal(layered.obsm["X_domain"], expected.obsm["X_domain"])
+
+
+@pytest.mark.parametrize("method", [HAST.paper(), GCAST.paper()])
+def test_the_presets_find_the_layers_of_the_cortex(shared_data, method):
+    adata = parcella.read(shared_data / "dlpfc" / "151674.h5ad")
+    parcella.find_domains(adata, 7, method=method)
+    known = adata.obs.dropna(subset="annotation")
+    assert adjusted_rand_score(known["annotation"], known["domain"]) > 0.5
+    assert known["domain"].value_counts().min() > 50
 
 
 @pytest.mark.parametrize(
@@ -95,6 +126,27 @@ def test_a_telling_view_helps_and_a_useless_one_changes_nothing(ari, method):
     parcella.find_domains(adata, 2, method=method, views="protein")
     assert ari(adata) > ari(plain) + 0.3
     assert adata.uns["domain"]["views"]["protein"].startswith("Used")
+
+
+@pytest.mark.parametrize("method", ["HAST", "GCAST"])
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("Tried to allocate 2.00 GiB.\nSee the documentation."),
+        RuntimeError("MPS backend out of memory (MPS allocated: 9.00 GiB)"),
+    ],
+)
+def test_a_gpu_out_of_memory_gets_one_line_with_the_remedy(layered, monkeypatch, method, error):
+    monkeypatch.setattr(torch.nn.functional, "linear", Mock(side_effect=error))
+    with pytest.raises(InputError, match=rf"\AThe GPU .* running {method}: lower batch_spots.*\Z"):
+        parcella.find_domains(layered, 4, method=method)
+    assert "domain" not in layered.obs
+
+
+def test_other_errors_of_torch_stay_as_they_are(layered, monkeypatch):
+    monkeypatch.setattr(torch.nn.functional, "linear", Mock(side_effect=RuntimeError("shapes")))
+    with pytest.raises(RuntimeError, match="shapes"):
+        parcella.find_domains(layered, 4, method="hast")
 
 
 def test_a_missing_device_is_named(layered):

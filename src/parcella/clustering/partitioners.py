@@ -10,30 +10,38 @@ from scipy.spatial.distance import cdist
 from parcella.clustering.communities import communities
 from parcella.core.arrays import CODE, Floats, Ints, sample_rows
 from parcella.core.estimators import fit_on_one_core
+from parcella.core.mixture import best_mixture
 from parcella.core.shards import Shards
-from parcella.core.threads import by_spot
+from parcella.core.threads import by_spot, threaded
+from parcella.features.reduction import column_means
 
 FITTED_SPOTS = 20_000
 MEDOID_SPOTS = 2000
 STARTS = 10
-#: Added to the covariance's diagonal, as a share of the total variance.
-RIDGE = 1e-6
+ROUNDS = 60
+#: A mixture is fitted without this share of the spots: those furthest from their tenth nearest.
+OUTLIERS, COMPANIONS = 0.02, 10
 
 Labeller = Callable[[Floats], Ints]
 
 
 def _mixture(points: Floats, k: int, rng: np.random.Generator) -> Labeller:
-    from sklearn.mixture import GaussianMixture
+    """scikit-learn's starts, all from k-means, often miss the best mixture of tissue layers."""
+    usual = _without_outliers(points, k)
+    centre = column_means(usual)
+    fit = partial(best_mixture, k=k, rng=rng, starts=STARTS // 2, rounds=ROUNDS, ridge=0)
+    [mixture] = threaded(fit, [usual - centre])
+    return lambda spots: mixture.scores(spots - centre)[0].argmax(axis=0)
 
-    points = points.astype(np.float64)
-    mixture = GaussianMixture(
-        k,
-        covariance_type="tied",
-        reg_covar=RIDGE * (points.var(axis=0).sum() or 1),
-        n_init=STARTS,
-        random_state=int(rng.integers(2**31)),
-    )
-    return fit_on_one_core(mixture, points).predict
+
+def _without_outliers(points: Floats, k: int) -> Floats:
+    """A few far spots raise the likelihood most with a component of their own."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if not (dropped := min(int(OUTLIERS * len(points)), len(points) - k)):
+        return points
+    distances, _ = NearestNeighbors(n_neighbors=COMPANIONS).fit(points).kneighbors()
+    return points[np.sort(np.argsort(distances[:, -1], kind="stable")[:-dropped])]
 
 
 def _kmeans(points: Floats, k: int, rng: np.random.Generator) -> Labeller:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from parcella.core.arrays import Floats, Sparse
-from parcella.graphs.neighbours import links
 from parcella.graphs.operators import scale_both, with_self_loops
 
 FUSION_ROUNDS = 1000
@@ -15,11 +14,17 @@ FUSION_TOLERANCE = 1e-9
 
 def incidence(neighbours: Sparse) -> Sparse:
     """Hyperedge i holds spot i and its neighbours."""
-    return with_self_loops(links(neighbours)).T.tocsr()
+    return with_self_loops(neighbours).T.tocsr()
 
 
-def fuse(views: Sequence[Sparse]) -> tuple[Sparse, Floats]:
-    """Hf = Σ wv Hv / Σ wv at the fixed point of wv = 1 / ‖Hf − Hv‖, and the weights' shares.
+def fuse(views: Sequence[Sparse], weights: Sequence[float]) -> Sparse:
+    """Hf = Σ wv Hv, for weights that sum to one."""
+    first, *others = (view * weight for view, weight in zip(views, weights, strict=True) if weight)
+    return sum(others, first)
+
+
+def fusion_weights(views: Sequence[Sparse]) -> Floats:
+    """The fixed point of wv ∝ 1 / ‖Hf − Hv‖, from equal weights.
 
     Hf stays in the span of the views, so the iteration needs only their inner products.
     """
@@ -34,8 +39,7 @@ def fuse(views: Sequence[Sparse]) -> tuple[Sparse, Floats]:
         previous, weights = weights, squares**-0.5 / (squares**-0.5).sum()
         if np.abs(weights - previous).max() < FUSION_TOLERANCE:
             break
-    fused = sum(view * float(weight) for view, weight in zip(views, weights, strict=True))
-    return sparse.csr_array(fused), weights
+    return weights
 
 
 def convolution(hypergraph: Sparse) -> Sparse:

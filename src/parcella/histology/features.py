@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from parcella.core.arrays import Floats
-from parcella.core.devices import choose_device
+from parcella.core.devices import choose_device, within_memory
 from parcella.core.errors import InputError
 from parcella.core.progress import step, track
 from parcella.histology.dino import tune
@@ -29,13 +29,14 @@ def patch_features(
     if not list(encoder.parameters()):
         device = "cpu"  # a plain function decides for itself where it computes
     device = choose_device(device)
-    encoder.to(device)
     # Every section is shown at the coarsest one's detail, lest sharpness tell the sections apart.
     detail = min(section.side for section in sections)
     patches = PatchSet(sections, settings.input_size or encoder.side_for(detail))
-    if settings.tune:
-        tune(encoder, patches, settings.dino, device, seed)
-    return encode(encoder, patches, device)
+    with within_memory("encoding the image", "lower input_size or choose a smaller encoder"):
+        encoder.to(device)
+        if settings.tune:
+            tune(encoder, patches, settings.dino, device, seed)
+        return encode(encoder, patches, device)
 
 
 @torch.inference_mode()

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from parcella.core.arrays import Sparse
 from parcella.core.errors import require_positive
-from parcella.core.tissue import Frame, Tissue
-from parcella.graphs.neighbours import links, nearest
-from parcella.graphs.operators import side_by_side
+from parcella.core.tissue import Frame
+from parcella.graphs.neighbours import NEIGHBOURS
+from parcella.methods.adaptive import Adaptive
 from parcella.methods.base import Method
+
+MOST_NEIGHBOURS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +18,8 @@ class Neural(Method):
     Parameters
     ----------
     neighbours, reach
-        The number of spatial neighbours of each spot. By default it follows the width of the
-        section's domains, from 3 to 40, and `reach` multiplies that number.
+        The number of spatial neighbours of each spot. By default it is `reach` times the section's
+        scale, and at most 40. Where that is under six, six neighbours share the weight.
     gene_view, image_view
         Whether expression, and the image and any other views, shape the graphs.
     epochs, learning_rate
@@ -28,7 +29,7 @@ class Neural(Method):
         other spots. A weight of 0 switches its loss off.
     batch_spots
         A tissue with more spots is cut into batches of tiles of about this size. Each epoch then
-        trains on the next batch (GCAST: on the next two).
+        trains on the next batch (GCAST: on the next two). Lower it to save a GPU's memory.
     damping
         Each spot's embedding is divided by its length to this power, so that one very distinct
         region is not split into several domains. 0 leaves the embedding as it is.
@@ -55,9 +56,17 @@ class Neural(Method):
     def takes_views(self) -> bool:
         return self.image_view
 
-    def spatial_neighbours(self, tissue: Tissue) -> Sparse:
-        return side_by_side(tissue.frames.map(_nearest, self.neighbours, self.reach).gather())
+    @property
+    def coarser_scales(self) -> tuple[float, ...]:
+        return Adaptive().coarser_scales if self.clusterer == "consensus" else ()
 
+    def neighbourhood(self, frame: Frame) -> tuple[int, float]:
+        """How many neighbours a spot has, and the weight of each beside the spot's own of one.
 
-def _nearest(frame: Frame, neighbours: int | None, reach: float) -> Sparse:
-    return links(nearest(frame.points, neighbours or frame.diffusion.neighbours(reach)))
+        Fewer than six would lie to one side of it, so thin structures get light ones instead.
+        """
+        if self.neighbours:
+            return self.neighbours, 1.0
+        total = min(self.reach * max(frame.diffusion.steps, 1), MOST_NEIGHBOURS)
+        count = max(round(total), NEIGHBOURS)
+        return count, total / count

@@ -1,6 +1,7 @@
 """A sparse matrix as a differentiable torch operation."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,11 @@ class Operator:
 
     def __call__(self, values: Tensor) -> Tensor:
         return _Product.apply(values, self)
+
+    @cached_property
+    def totals(self) -> Tensor:
+        """The sum of each row."""
+        return self(self.weights.new_ones(len(self.starts) - 1, 1))[:, 0]
 
     @property
     def transposed(self) -> "Operator":

@@ -1,78 +1,79 @@
 """The training loop that HAST and GCAST share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf, isfinite
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from parcella.core.arrays import Floats
+from parcella.core.devices import choose_device, within_memory
 from parcella.core.errors import InputError
 from parcella.core.progress import track
-from parcella.core.tissue import Tissue
-from parcella.features.settings import Features
 
 History = list[dict[str, float]]
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch inside the block, and leave the caller's random state as it was."""
-    on_cuda = device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_cuda else []):
+def running(method: str, device: str | None, seed: int) -> Iterator[torch.device]:
+    """Give the device, seed torch inside the block, and leave the caller's random state as it was.
+
+    The networks draw all random numbers on the CPU, so a seed means the same on every device.
+    """
+    with within_memory(f"running {method}", "lower batch_spots"), torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
-        if on_cuda:
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        yield
+        yield choose_device(device)
 
 
-def standard_input(tissue: Tissue, settings: Features) -> tuple[Floats, float]:
-    """A network's input, and the factor from its mean squared error to that over the genes.
+class Trainer:
+    """One Adam for all the phases of a training: a new one would start with a step far too long.
 
-    Balanced features have lost the genes' scale, and get a mean square of one.
+    An epoch is several `steps` if asked, which share its rate.
     """
-    features = tissue.features
-    if settings.balanced:
-        return features / np.float32(np.sqrt(np.square(features).mean())), 1.0
-    return features, features.shape[1] / len(tissue.basis.genes) if tissue.basis else 1.0
 
+    def __init__(
+        self, network: nn.Module, learning_rate: float, weight_decay: float = 0.0, steps: int = 1
+    ) -> None:
+        self._network, self._steps = network, steps
+        self._adam = torch.optim.Adam(
+            network.parameters(), learning_rate / steps, weight_decay=weight_decay, fused=True
+        )
 
-def train(
-    parameters: Iterable[Tensor],
-    losses: Callable[[int], dict[str, Tensor]],
-    *,
-    epochs: int,
-    learning_rate: float,
-    weight_decay: float = 0.0,
-    patience: int | None = None,
-    steps: int = 1,
-    description: str,
-) -> History:
-    """Minimise the sum of `losses(step)` with Adam, and return each term's value by epoch.
+    def train(
+        self,
+        losses: Callable[[int], dict[str, Tensor]],
+        epochs: int,
+        description: str,
+        patience: int | None = None,
+    ) -> History:
+        """Minimise the sum of `losses(step)`, and return each term's value by epoch.
 
-    An epoch is several `steps` if asked, which share its rate. Training ends early after
-    `patience` epochs without a new lowest sum.
-    """
-    adam = torch.optim.Adam(
-        parameters, learning_rate / steps, weight_decay=weight_decay, fused=True
-    )
-    history: History = []
-    lowest, lowest_epoch = inf, 0
-    for epoch in track(range(epochs), description):
-        for step in range(epoch * steps, (epoch + 1) * steps):
-            terms = losses(step)
-            total = torch.stack(list(terms.values())).sum()
-            adam.zero_grad()
-            total.backward()
-            adam.step()
-        if not isfinite(value := total.item()):
-            raise InputError(f"{description} diverged in epoch {epoch + 1}: lower learning_rate.")
-        history.append({name: term.item() for name, term in terms.items()})
-        if value < lowest:
-            lowest, lowest_epoch = value, epoch
-        if patience is not None and epoch - lowest_epoch >= patience:
-            break
-    return history
+        With a `patience`, training ends after so many epochs without a new lowest sum, and the
+        network goes back to the weights that gave the lowest.
+        """
+        history: History = []
+        lowest, lowest_epoch, best = inf, 0, None
+        for epoch in track(range(epochs), description):
+            *earlier, last = range(epoch * self._steps, (epoch + 1) * self._steps)
+            for step in earlier:
+                self._descend(losses(step))
+            terms = losses(last)
+            history.append({name: term.item() for name, term in terms.items()})
+            if not isfinite(total := sum(history[-1].values())):
+                raise InputError(
+                    f"{description} diverged in epoch {epoch + 1}: lower learning_rate."
+                )
+            if patience is not None and total < lowest:
+                lowest, lowest_epoch = total, epoch
+                best = {name: value.clone() for name, value in self._network.state_dict().items()}
+            if epoch - lowest_epoch == patience:
+                break
+            self._descend(terms)
+        if best is not None:
+            self._network.load_state_dict(best)
+        return history
+
+    def _descend(self, terms: dict[str, Tensor]) -> None:
+        self._adam.zero_grad()
+        torch.autograd.backward(list(terms.values()))
+        self._adam.step()

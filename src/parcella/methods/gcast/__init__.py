@@ -30,7 +30,7 @@ class GCAST(Neural):
         are set against. None takes all spots, in time that grows with their square.
     dec_epochs, patience
         The most epochs of the second phase, as `epochs` is of the first. A phase ends early after
-        `patience` epochs without a lower loss.
+        `patience` epochs without a lower loss, and its best weights are kept. None never stops.
     weight_decay
         How strongly the network's weights are pulled to zero.
     kl_weight, dec_kl_weight, dec_weight
@@ -39,7 +39,8 @@ class GCAST(Neural):
     dec_centres, dec_refresh
         The number of DEC's centres, and the epochs between updates of its target.
     propagated
-        Whether z is averaged over each spot's neighbours (Â z) before it is clustered.
+        Whether the decoder's output (Â z W) is clustered in place of z. It is in the units of the
+        features, so it depends less on the seed.
 
     Examples
     --------
@@ -51,16 +52,16 @@ class GCAST(Neural):
     image: ImageSettings = field(default_factory=lambda: ImageSettings(encoder=RESNET_50))
     spatial_view: bool = True
     width: int = 16
-    dropout: float = 0.1
-    masked_spots: float = 0.2
+    dropout: float = 0.0
+    masked_spots: float = 0.5
     dropped_edges: float = 0.2
-    temperature: float = 5.0
+    temperature: float = 20.0
     negatives: int | None = 64
     epochs: int = 45
     dec_epochs: int = 15
-    patience: int = 50
+    patience: int | None = None
     learning_rate: float = 0.025
-    weight_decay: float = 0.01
+    weight_decay: float = 0.001
     contrast_weight: float = 0.2
     kl_weight: float = 0.1
     dec_kl_weight: float = 1.0
@@ -82,7 +83,7 @@ class GCAST(Neural):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The values of the paper, and of its authors' program where the paper gives none.
+        """The published values: the paper's, and those of its authors' program.
 
         Parameters
         ----------
@@ -113,8 +114,8 @@ class GCAST(Neural):
             "neighbours": 12,
             "width": 16,
             "dropout": 0.2,
+            "masked_spots": 0.2,
             "temperature": 72.0,
-            "negatives": 256,
             "epochs": 1000,
             "dec_epochs": 1000,
             "patience": 50,

@@ -31,6 +31,9 @@ class HAST(Neural):
     symmetric_contrast
         Whether the contrast is also taken from the side of the shuffled spots (the paper's
         eq. 11), beside that of the real ones.
+    mixed_precision
+        Whether training multiplies matrices in bfloat16 on a processor that has AVX-512
+        instructions for it, which is faster. The weights and the result keep single precision.
 
     Examples
     --------
@@ -45,11 +48,11 @@ class HAST(Neural):
     hypergraph: bool = True
     width: int = 64
     decoder_width: int = 128
-    reach: float = 2.5
     epochs: int = 60
-    learning_rate: float = 0.005
-    contrast_weight: float = 1.0
+    learning_rate: float = 0.015
+    contrast_weight: float = 0.3
     symmetric_contrast: bool = True
+    mixed_precision: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,7 +63,7 @@ class HAST(Neural):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The values of the paper, and of its authors' program where the paper gives none.
+        """The published values: the paper's, and those of its authors' program.
 
         Parameters
         ----------
@@ -82,7 +85,7 @@ class HAST(Neural):
                 selection="variable",
                 n_genes=3000,
                 min_spots=1,
-                n_components=200,
+                n_components=64,
                 balanced=False,
             ),
             "image": ImageSettings(patch_size=224, patch_unit="pixels"),
@@ -95,6 +98,7 @@ class HAST(Neural):
             "epochs": 600,
             "learning_rate": 0.001,
             "contrast_weight": 1.0,
+            "mixed_precision": True,
             "damping": 0.0,
             "clusterer": "mixture",
             "refinement": "vote",

@@ -1,22 +1,12 @@
 """HAST's encoder, decoder and losses. Equation numbers are the paper's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from parcella.methods.propagation import Operator
-
-
-@dataclass(frozen=True)
-class Graphs:
-    """The convolution of each view and of their fusion, and the mean over fused neighbours."""
-
-    views: Sequence[Callable[[Tensor], Tensor]]
-    fused: Callable[[Tensor], Tensor]
-    context: Operator
+from parcella.methods.hast.fusion import Hypergraphs
 
 
 class Network(nn.Module):
@@ -32,18 +22,21 @@ class Network(nn.Module):
         self.discriminator = nn.Linear(width, width, bias=False)
         self.discriminator_bias = nn.Parameter(torch.zeros(()))
 
-    def encode(self, x: Tensor, graphs: Graphs) -> Tensor:
+    def forward(self, graphs: Hypergraphs) -> Tensor:
+        return self.decoder(self.encode(graphs.propagated, graphs))
+
+    def encode(self, propagated: Sequence[Tensor], graphs: Hypergraphs) -> Tensor:
         """Eq. 4 for each view, summed, then on the fused hypergraph: (n, d) → (n, width).
 
         The views propagate before they project, so no gradient passes through their operators.
         """
-        layers = zip(self.views, graphs.views, strict=True)
-        first, *others = (project(propagate(x)).relu_() for project, propagate in layers)
+        layers = zip(self.views, propagated, strict=True)
+        first, *others = (project(x).relu_() for project, x in layers)
         return self.fused(graphs.fused(sum(others, first))).relu_()
 
-    def contrast(self, own: Tensor, other: Tensor, graphs: Graphs) -> Tensor:
+    def contrast(self, own: Tensor, other: Tensor, graphs: Hypergraphs) -> Tensor:
         """Eq. 10 with (Z, Z′), eq. 11 with (Z′, Z): tell `own` from `other` by own's context."""
         context = self.discriminator(graphs.context(own))  # Φ(h, c) = cᵀ W h + b
-        real = (context * own).sum(1) + self.discriminator_bias
-        fake = (context * other).sum(1) + self.discriminator_bias
+        bias = self.discriminator_bias
+        real, fake = ((context * z).sum(1).to(bias) + bias for z in (own, other))
         return (softplus(-real) + softplus(fake)).mean() / 2
