@@ -12,6 +12,7 @@ from parcella.adapters.counts import gene_counts
 from parcella.adapters.schema import Keys, LevelRecord, Params, Record
 from parcella.adapters.variables import is_gene, symbols
 from parcella.core.arrays import Floats, Mask
+from parcella.core.categories import without_unused
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 
@@ -57,8 +58,7 @@ class Stored:
     @property
     def labels(self) -> pd.Categorical:
         """Domain names as strings; an unlabelled spot has the code -1."""
-        labels = pd.Categorical(self.adata.obs[self.key])
-        return labels.remove_unused_categories().rename_categories(str)
+        return without_unused(pd.Categorical(self.adata.obs[self.key])).rename_categories(str)
 
     @property
     def is_guided(self) -> Mask:

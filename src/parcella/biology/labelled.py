@@ -12,6 +12,7 @@ from parcella.adapters.measured import gene_panels
 from parcella.adapters.stored import Stored
 from parcella.biology.spot_measures import SpotMeasures, stored_counts, stored_measures
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
+from parcella.core.categories import without_unused
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.panels import Panels
@@ -57,11 +58,11 @@ class Labelled:
 
     def groups(self, column: str) -> pd.Categorical:
         """The spots' values in a column of `obs`, as text; a blank is missing."""
-        return self.select(inputs.known_names(self.stored.adata, column)).remove_unused_categories()
+        return without_unused(self.select(inputs.known_names(self.stored.adata, column)))
 
     @cached_property
     def sections(self) -> pd.Categorical:
-        return self.select(self.stored.sections).remove_unused_categories()
+        return without_unused(self.select(self.stored.sections))
 
     @cached_property
     def coordinates(self) -> Floats:

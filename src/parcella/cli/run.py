@@ -16,7 +16,7 @@ from parcella.core.workers import connected
 from parcella.io.files import naming
 
 # Counts larger than this stay on disk.
-LOADED_GB = 1.0
+LOADED_GB = 0.25
 
 
 def run(

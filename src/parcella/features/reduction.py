@@ -16,6 +16,7 @@ BLOCK_SPOTS = 1024
 EXACT_COLUMNS = 400
 POWER_ITERATIONS = 3
 SPARE_DIRECTIONS = 15
+NIL = 1e-6
 
 
 def principal_axes(centred: Floats, n_components: int) -> Floats:
@@ -55,7 +56,7 @@ def _leading(scatter: Floats, n_components: int, basis: Floats | None = None) ->
 
 
 def pooled_components(values: Shards[Floats], n_components: int, damping: float) -> Shards[Floats]:
-    """The principal components of all frames together, `l2_normalise` by the power `damping`."""
+    """The principal components of all frames, `l2_normalise` by the power `damping`; centred."""
     means = pooled_means(values)
 
     def scatter(block: Floats) -> Floats:
@@ -63,7 +64,8 @@ def pooled_components(values: Shards[Floats], n_components: int, damping: float)
         return centred.T @ centred
 
     axes = _leading(values.map(partial(over_spots, scatter)).total(), n_components)
-    return values.map(partial(by_spot, lambda block: l2_normalise((block - means) @ axes, damping)))
+    turned = values.map(partial(by_spot, lambda x: l2_normalise((x - means) @ axes, damping)))
+    return centred_together(turned) if damping else turned
 
 
 def pooled_means(values: Shards[Floats]) -> Floats:
@@ -72,7 +74,9 @@ def pooled_means(values: Shards[Floats]) -> Floats:
 
 
 def centred_together(values: Shards[Floats]) -> Shards[Floats]:
-    return values.map(np.subtract, pooled_means(values))
+    """Values that are centred already are not copied."""
+    means = pooled_means(values)
+    return values if np.abs(means).max() < NIL else values.map(np.subtract, means)
 
 
 def principal_components(values: Floats, n_components: int) -> Floats:
