@@ -154,7 +154,7 @@ def find_domains(
         )
         params = Params(
             method=settings.name,
-            settings=plain(replace(settings, features=tissue.settings or settings.features)),
+            settings=plain(_suited(settings, tissue)),
             n_domains_chosen=not numbers,
             clusterer=clustering.clusterer,
             refine=clustering.refinement != "none",
@@ -180,4 +180,9 @@ def _embed(
     with step("Preparing features"):
         tissue = stacked(joint_tissue(study, method, integrate=integrate), study)
     with step("Embedding"):
-        return tissue, method.embed(tissue, seed=seed, device=device)
+        return tissue, _suited(method, tissue).embed(tissue, seed=seed, device=device)
+
+
+def _suited(method: Method, tissue: Tissue) -> Method:
+    """With the choices that were left to the data filled in."""
+    return replace(method, features=tissue.settings or method.features)

@@ -49,3 +49,21 @@ def test_a_model_gives_its_own_section_the_features_that_it_had(layered):
     again = parcella.fit(layered, 4).predict(layered, copy=True)
     own, placed = (each.obsm["domain_features"].ravel() for each in (layered, again))
     assert np.corrcoef(own, placed)[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("use_rep", [None, "cell_type"])
+def test_cell_types_find_the_spleens_regions_better_than_their_rooted_shares(shared_data, use_rep):
+    adata = anndata.read_h5ad(next((shared_data / "spleen_cell_types").glob("*.h5ad")))
+    truth = adata.obs.pop("annotation").dropna()
+    parcella.find_domains(adata, 4, use_rep=use_rep)
+    assert "single label" in str(adata.uns["domain"]["inferred"])
+    assert adjusted_rand_score(truth, adata.obs["domain"][truth.index]) > 0.57
+
+
+@pytest.mark.parametrize(("second_values", "labels"), [(0, True), (1, False)])
+def test_one_spot_with_two_values_shows_that_they_are_counts(second_values, labels):
+    rng = np.random.default_rng(0)
+    values = np.eye(6, dtype=np.float32)[rng.integers(1, 6, 300)]
+    values[0, 0] = second_values
+    adata = anndata.AnnData(values, obsm={"spatial": rng.random((300, 2))})
+    assert parcella.fit(adata, 2).features.balanced != labels

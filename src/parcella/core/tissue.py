@@ -55,7 +55,7 @@ class Tissue:
     #: For each of several batches: its name, its spots, and how much was removed and kept.
     corrections: Sequence[Mapping[str, Any]] = ()
     joins: Sequence[Join] = ()
-    #: How counts became the features, with nothing left to choose.
+    #: How the features were made, with nothing left to choose.
     settings: "Features | None" = None
 
     @cached_property

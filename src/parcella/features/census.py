@@ -22,18 +22,37 @@ class Census:
     shares: Floats
     #: The share of the values that are above zero, without empty spots and genes.
     density: float
+    #: Whether each spot has one value only, as when the columns are cell types.
+    labels: bool
 
     @classmethod
     def of(cls, counts: Shards[Matrix], samples: Shards[Subsample]) -> "Census":
         totals, values, spots = np.split(counts.map(_tally, samples).total(), [-2, -1])
         density = values[0] / max(spots[0] * np.count_nonzero(totals), 1)
-        return cls((totals / max(totals.sum(), 1e-30)).astype(np.float32), float(density))
+        return cls(
+            (totals / max(totals.sum(), 1e-30)).astype(np.float32),
+            float(density),
+            bool(values[0] == spots[0]),
+        )
 
     def suited(self, settings: Features) -> Features:
         """Values that are rarely zero vary by folds, and not as a few counted molecules do."""
+        settings = _balanced_unless(self.labels, settings)
         if settings.transform != "auto":
             return settings
         return replace(settings, transform="log" if self.density >= DENSE else "residuals")
+
+
+def suited_to_ready(values: Floats, settings: Features) -> tuple[Floats, Features]:
+    """Labels are scaled as their counts would be, and other features stay as they are."""
+    if labels := bool(np.median(np.count_nonzero(values, axis=1)) == 1 < values.shape[1]):
+        spreads = np.sqrt(np.square(values).mean(axis=0))
+        values = values / np.maximum(spreads, values.max() / (settings.clip or 1e6))
+    return values, _balanced_unless(labels, settings)
+
+
+def _balanced_unless(labels: bool, settings: Features) -> Features:
+    return replace(settings, balanced=not labels) if settings.balanced is None else settings
 
 
 def gene_weights(shares: Floats, settings: Features) -> Floats:

@@ -38,6 +38,7 @@ class Features:
     balanced
         Drop the last components if they have no spatial pattern, give every spot's row one
         length so that none outweighs its neighbours, and make up for shallow sequencing.
+        None does so unless each spot has one label, whose length says only how rare it is.
 
     Examples
     --------
@@ -52,7 +53,7 @@ class Features:
     n_genes: int = 2000
     min_spots: int = 5
     n_components: int = 30
-    balanced: bool = True
+    balanced: bool | None = None
 
     def __post_init__(self) -> None:
         require_choice("transform", self.transform, ("auto", "residuals", "log", "linear"))

@@ -9,7 +9,7 @@ from parcella.core.shards import Shards
 from parcella.core.study import Study
 from parcella.core.tissue import Frame, Tissue, features_of
 from parcella.features import views as view_features
-from parcella.features.census import Census, gene_weights, weighted
+from parcella.features.census import Census, gene_weights, suited_to_ready, weighted
 from parcella.features.extraction import Basis, Calibration
 from parcella.features.reduction import pooled_means, row_lengths
 from parcella.features.signal import Strength, spatial_dimension
@@ -34,7 +34,8 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
         counts = study.values.map(weighted, gene_weights(census.shares, settings))
         reduced = reduce_counts(counts, samples, batches, packings, settings)
     else:
-        reduced = reduce_ready(study.values, samples, batches, packings, settings)
+        values, settings = suited_to_ready(study.values, settings)
+        reduced = reduce_ready(values, samples, batches, packings, settings)
     components, strength = reduced.components, None
     width = spatial_dimension(components, samples) if settings.balanced else settings.n_components
     components = components.map(lambda values: values[:, :width])
@@ -47,7 +48,8 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     frames = features.map(frame_of, reduced.depths, study.points, graphs, steps, strength)
     centre = pooled_means(features_of(frames))
     frames = frames.map(lambda frame: frame.with_features(frame.features - centre))
-    tissue = Tissue(frames, {}, None, reduced.patterned, _corrections(study, reduced.corrections))
+    corrections = _corrections(study, reduced.corrections)
+    tissue = Tissue(frames, {}, None, reduced.patterned, corrections, settings=settings)
     if study.views:
         tissue = _with_views(tissue, study, batches, samples, reduced.traits, method.joined_views)
     if reduced.basis is None or reduced.survey is None:
@@ -56,7 +58,7 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     scales = scale_table(np.array(final), reduced.traits)
     calibration = Calibration(survey.scaling, census.shares, strength, centre, scales)
     basis = Basis(reduced.basis.genes, reduced.basis.loadings[:, :width], calibration)
-    return replace(tissue, basis=basis, settings=settings)
+    return replace(tissue, basis=basis)
 
 
 def _corrections(study: Study, sizes: Floats | None) -> list[dict[str, object]]:

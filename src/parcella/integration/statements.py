@@ -29,12 +29,19 @@ def describe(tissue: Tissue) -> str:
 
 
 def on_transform(tissue: Tissue, asked: Features) -> list[str]:
-    if asked.transform != "auto" or tissue.settings is None or tissue.settings.transform != "log":
-        return []
-    return [
-        "Hardly any value is zero, as in a protein panel, so the domains were found from "
-        "logarithms (the setting features.transform overrules that)."
-    ]
+    """What the values were taken for, where the settings left that open."""
+    used, sentences = tissue.settings or asked, []
+    if asked.transform == "auto" and used.transform == "log":
+        sentences.append(
+            "Hardly any value is zero, as in a protein panel, so the domains were found from "
+            "logarithms (the setting features.transform overrules that)."
+        )
+    if asked.balanced is None and used.balanced is False:
+        sentences.append(
+            "Each spot has a single label, such as a cell type, so rare labels count for more "
+            "(the setting features.balanced overrules that)."
+        )
+    return sentences
 
 
 def on_batches(tissue: Tissue, batch_key: str | None) -> list[str]:
