@@ -12,6 +12,7 @@ from parcella.adapters.matrices import as_matrix
 from parcella.adapters.schema import ALIGNED_KEY, ALIGNMENT, SECTION_KEY, Alignment
 from parcella.adapters.variables import indexed, symbols
 from parcella.core.arrays import Floats, Ints
+from parcella.core.categories import without_unused
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.features.values import Restored, restore
@@ -108,7 +109,7 @@ def sections(adata: AnnData, library_key: str | None = None) -> pd.Categorical:
     if not library_key and (library_key is not None or SECTION_KEY not in adata.obs):
         return pd.Categorical.from_codes(np.zeros(adata.n_obs, np.int8), [SINGLE_SECTION])
     key = library_key or SECTION_KEY
-    found = names(adata, key).remove_unused_categories()
+    found = without_unused(names(adata, key))
     if missing := found.isna().sum():
         raise InputError(f"obs[{key!r}] names no section for {missing} spots.")
     return found

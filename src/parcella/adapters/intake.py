@@ -22,6 +22,7 @@ from parcella.adapters.spatial_data import spatial_table
 from parcella.adapters.spots import framed, in_usable_sections, kept_rows, on_tissue
 from parcella.adapters.views import gather_views
 from parcella.core.arrays import Floats, Ints, is_identity
+from parcella.core.categories import without_unused
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.progress import step
@@ -163,7 +164,7 @@ def _study(
     else:
         measured = _taken(values, rows)
         digests = [_digest([measured])]
-    codes, batches = sections.codes[rows], batches[rows].remove_unused_categories()
+    codes, batches = sections.codes[rows], without_unused(batches[rows])
     digests.append(_digest([*places.parts, codes, batches.codes]))
     return Study(
         measured, places, codes, batches.codes, list(batches.categories), rows, repr(digests)

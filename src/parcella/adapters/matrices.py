@@ -1,6 +1,9 @@
 """Whatever an AnnData holds as `X` or a layer, in memory or on disk, as a checked `Matrix`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -8,9 +11,13 @@ from weakref import WeakValueDictionary
 import h5py
 import numpy as np
 from anndata.abc import CSCDataset, CSRDataset
-from anndata.io import sparse_dataset
 from scipy import sparse
 
+from parcella.adapters.allowance import Allowance, allowing
+from parcella.adapters.checked_values import checked
+from parcella.adapters.regrouping import from_columns
+from parcella.adapters.scratch import Unpacked
+from parcella.adapters.stored_rows import csr_rows
 from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix, Part
@@ -55,63 +62,109 @@ def is_on_disk(stored: Any) -> bool:
 
 
 def as_matrix(stored: Any, name: str, *, keep_open: bool = True) -> Matrix:
-    """Values on disk are checked as they are read. Those stored by gene are read whole."""
+    """Values on disk are checked as they are read. Those stored by gene are reordered first."""
     if hasattr(stored, "compute") and (rows := _BEHIND.get(stored.name)):
         return rows.matrix
-    if isinstance(stored, CSCDataset):
-        stored = stored.to_memory()
     if not is_on_disk(stored):
         return Matrix.of(checked(stored, name))
-    n_spots, n_genes = stored.shape
-    per_spot = n_genes
+    if not isinstance(stored, CSRDataset | CSCDataset):
+        return _dense_or_dask(stored, name, keep_open)
+    copies = _copies_of(stored) if keep_open else {}
     if isinstance(stored, CSRDataset):
-        per_spot = stored.group["data"].shape[0] / max(n_spots, 1)
-    elif hasattr(stored, "compute"):  # a Dask array does not say how sparse it is
-        per_spot = checked(rows_of(stored, slice(stored.chunksize[0])), name).nnz
-        per_spot /= stored.chunksize[0]
-    reader = _Reader(stored if keep_open else _closed(stored), name)
-    return Matrix([Part(reader, np.arange(n_spots), per_spot)], n_genes)
+        unpacked = copies.setdefault("unpacked", Unpacked())
+        return from_file(stored.group, stored.shape, name, unpacked, keep_open=keep_open)
+    if "by spot" not in copies:
+        with _naming(name), allowing(Allowance.of(stream=True)):
+            arrays = stored.group["data"], stored.group["indices"], stored.group["indptr"][:]
+            values = from_columns(*arrays, stored.shape[0])
+        copies["by spot"] = values if isinstance(values, Matrix) else Matrix.of(values)
+    return copies["by spot"]
+
+
+def from_file(
+    group: Any,
+    shape: tuple[int, int],
+    name: str,
+    unpacked: Unpacked | None = None,
+    *,
+    keep_open: bool = False,
+) -> Matrix:
+    """The matrix of a group with the three arrays of CSR."""
+    is_packed = isinstance(group, h5py.Group) and group["data"].compression
+    unpacked = (unpacked or Unpacked()) if is_packed else None
+    reader = _Reader(group if keep_open else _closed(group), shape[1], name, unpacked)
+    per_spot = group["data"].shape[0] / max(shape[0], 1)
+    return Matrix([Part(reader, np.arange(shape[0]), per_spot)], shape[1])
 
 
 def rows_of(stored: Any, rows: slice) -> Any:
     """A range of rows of a matrix on disk, as they are stored."""
+    if isinstance(stored, CSCDataset):
+        numbers = np.arange(*rows.indices(stored.shape[0]))
+        return as_matrix(stored, "X")[numbers].read().astype(stored.dtype)
+    if isinstance(stored, CSRDataset):
+        return csr_rows(stored.group, rows, stored.shape[1])
     block = stored[rows]
     return block.compute(scheduler="synchronous") if hasattr(block, "compute") else block
 
 
-def checked(stored: Any, name: str) -> Sparse:
-    """In float32 CSR form, finite and without stored zeros. It may share the caller's memory."""
-    if not sparse.issparse(stored):
-        stored = sparse.csr_array(np.asarray(stored, dtype=np.float32))
-    stored = stored.tocsr()
-    # With wider indices than it needs, scipy copies them all whenever rows are taken.
-    indices = sparse.safely_cast_index_arrays(stored, sparse.get_index_dtype(maxval=stored.nnz))
-    values = sparse.csr_array((stored.data.astype(np.float32, copy=False), *indices), stored.shape)
-    if not np.isfinite([values.data.min(initial=0), values.data.max(initial=0)]).all():
-        raise InputError(f"{name} holds NaN or infinite values.")
-    if not (values.has_canonical_format and values.data.all()):
-        values = values.copy()
-        values.sum_duplicates()
-        values.eliminate_zeros()
-    return values
+def _dense_or_dask(stored: Any, name: str, keep_open: bool) -> Matrix:
+    n_spots, n_genes = stored.shape
+    per_spot = n_genes
+    if hasattr(stored, "compute"):  # a Dask array does not say how sparse it is
+        per_spot = checked(rows_of(stored, slice(stored.chunksize[0])), name).nnz
+        per_spot /= stored.chunksize[0]
+    reader = _Reader(stored if keep_open else _closed(stored), n_genes, name)
+    return Matrix([Part(reader, np.arange(n_spots), per_spot)], n_genes)
+
+
+def _copies_of(stored: CSRDataset | CSCDataset) -> dict[str, Any]:
+    """Where a matrix's temporary copies are kept, since every analysis asks for it again."""
+    if not isinstance(group := stored.group, h5py.Group):
+        return _kept(stored)
+    # A backed AnnData wraps its group anew each time. HDF5 numbers each opening of a file.
+    return _kept((group.id.fileno, group.name)) if group.file.mode == "r" else {}
+
+
+@lru_cache(maxsize=4)
+def _kept(identity: object) -> dict[str, Any]:
+    return {}
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{name} cannot be read from its file: {error}") from error
 
 
 @dataclass(frozen=True)
 class _Reader:
+    #: An array, a group of CSR, or where either lies.
     stored: Any
+    n_genes: int
     name: str
+    unpacked: Unpacked | None = None
 
     def __call__(self, rows: slice) -> Sparse:
-        try:
-            block = rows_of(self.stored, rows)
-            if sparse.issparse(block):
-                block.check_format()
-        except (OSError, RuntimeError, ValueError) as error:
-            raise InputError(f"{self.name} cannot be read from its file: {error}") from error
+        return self.unpacked.rows(rows, self._read) if self.unpacked else self._read(rows)
+
+    def _read(self, rows: slice) -> Sparse:
+        opening = (
+            self.stored.opened() if isinstance(self.stored, _InFile) else nullcontext(self.stored)
+        )
+        with _naming(self.name), opening as stored:
+            if hasattr(stored, "shape"):
+                block = rows_of(stored, rows)
+            else:
+                block = csr_rows(stored, rows, self.n_genes, np.float32)
         return checked(block, self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Reader, (_closed(self.stored), self.name)
+        return _Reader, (_closed(self.stored), self.n_genes, self.name)
 
 
 @dataclass(frozen=True)
@@ -123,19 +176,16 @@ class _InFile:
     element: str
     modified: int
 
-    def __getitem__(self, rows: slice) -> Any:
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
         if int(self.path.stat().st_mtime) != self.modified:
             raise OSError(f"{self.path} has changed since it was opened.")
         with h5py.File(self.path) as file:
-            stored = file[self.element]
-            if isinstance(stored, h5py.Group):
-                stored = sparse_dataset(stored, should_cache_indptr=False)
-            return stored[rows]
+            yield file[self.element]
 
 
 def _closed(stored: Any) -> Any:
-    element = getattr(stored, "group", stored)
-    if not isinstance(element, h5py.HLObject):
+    if not isinstance(stored, h5py.HLObject):
         return stored
-    path = Path(element.file.filename).resolve()
-    return _InFile(path, element.name, int(path.stat().st_mtime))
+    path = Path(stored.file.filename).resolve()
+    return _InFile(path, stored.name, int(path.stat().st_mtime))

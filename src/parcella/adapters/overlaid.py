@@ -100,10 +100,10 @@ def _on_whole_slide(adata: AnnData, given: Placement) -> Placement:
 
 def _separating(adata: AnnData, points: Floats, frames: Ints) -> Grouping | None:
     """The first grouping by which spots of one frame are still sections on top of each other."""
+    if (near := Neighbourhood.of(points, frames)).is_one_grid:
+        return None
     glance = np.random.default_rng(0).integers(adata.n_obs, size=GLANCED_SPOTS)
     candidates = [each for each in groupings(adata) if _divides(each.codes(glance), glance)]
-    if not candidates or (near := Neighbourhood.of(points, frames)).is_one_grid:
-        return None
     passed: list[tuple[bool, int, int, Grouping]] = []
     for grouping in candidates:
         if grouping.may_number_cells and near.coincide:

@@ -22,8 +22,9 @@ class Panels:
         return cls(np.zeros(n_spots, np.intp), np.ones((1, n_genes), bool))
 
     def __getitem__(self, rows: Ints | Mask) -> "Panels":
-        used, codes = np.unique(self.of_spot[rows], return_inverse=True)
-        return Panels(codes, self.genes[used])
+        codes = self.of_spot[rows]
+        used = np.bincount(codes, minlength=len(self.genes)) > 0
+        return Panels(codes if used.all() else (used.cumsum() - 1)[codes], self.genes[used])
 
     def of_genes(self, columns: Ints | Mask) -> "Panels":
         return replace(self, genes=self.genes[:, columns])

@@ -51,7 +51,8 @@ class Neighbourhood:
         rows = _in_windows(points, frames)
         apart = 4 * np.ptp(points[rows], axis=0).sum() * frames[rows].astype(np.float64)
         placed = np.column_stack([points[rows], apart]) if frames.any() else points[rows]
-        distances, nearest = KDTree(placed).query(placed, min(NEIGHBOURS + 1, len(rows)))
+        tree = KDTree(placed, balanced_tree=False)
+        distances, nearest = tree.query(placed, min(NEIGHBOURS + 1, len(rows)))
         # Among spots at one place, a spot need not be its own first neighbour.
         own = np.arange(len(rows))[:, None]
         nearest = np.where(nearest == own, nearest[:, :1], nearest)[:, 1:]

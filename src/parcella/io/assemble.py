@@ -16,11 +16,12 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
+from parcella.adapters.matrices import streamed
 from parcella.adapters.schema import READ_INFERRED, SECTION_KEY
 from parcella.adapters.variables import is_gene
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
-from parcella.io.files import reading
+from parcella.core.matrix import Matrix
 
 log = logging.getLogger("parcella")
 
@@ -32,7 +33,7 @@ class Counts:
     """A spots × genes matrix. `genes` is indexed by name and may have `feature_types`."""
 
     path: Path
-    values: Sparse
+    values: Sparse | Matrix
     spots: pa.Array
     genes: pd.DataFrame
 
@@ -64,8 +65,6 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
     for what, number in left_out.items():
         if number:
             log.info("%s: left out %s %s.", counts.path, f"{number:,}", what)
-    values = counts.values if kept.all() else counts.values[kept]
-    values = values if genes.all() else values[:, _as_slice(np.flatnonzero(genes))]
     names = pd.Index(counts.spots.filter(kept).to_numpy(zero_copy_only=False))
     if not names.is_unique:
         raise InputError(f"{counts.path}: the id {names[names.duplicated()][0]!r} is repeated.")
@@ -74,7 +73,7 @@ def assemble(counts: Counts, positions: Positions, platform: str, **scales: floa
     entry: dict[str, Any] = {"images": {}, "scalefactors": scales}
     entry["metadata"] = {"platform": platform, "left_out": left_out}
     return AnnData(
-        sparse.csr_matrix(values, dtype=np.float32),
+        _selected(counts.values, kept, genes),
         obs=pd.DataFrame(index=names) if obs is None else obs,
         var=with_unique_names(counts.genes[genes]),
         obsm={"spatial": positions.coordinates[rows]},
@@ -101,16 +100,6 @@ def state(adata: AnnData, sentence: str) -> None:
     """Say what was inferred about the files, in the log and for the report."""
     log.info("%s", sentence)
     adata.uns.setdefault(READ_INFERRED, []).append(sentence)
-
-
-def checked_rows(
-    path: Path, data: np.ndarray, indices: Ints, starts: Ints, shape: tuple[int, int]
-) -> Sparse:
-    """A file's compressed rows. An index out of range would crash whatever used the matrix."""
-    with reading(path, ValueError):
-        values = sparse.csr_array((data, indices, starts), shape=shape)
-        values.check_format(full_check=True)
-    return values
 
 
 def with_unique_names(genes: pd.DataFrame) -> pd.DataFrame:
@@ -163,6 +152,19 @@ def _check_gene_names(counts: Counts) -> None:
     names = counts.genes.index
     if (names == "").any() or (not names.is_unique and all(map(NUMERAL.fullmatch, names))):
         raise InputError(f"{counts.path}: some genes have no name.")
+
+
+def _selected(values: Sparse | Matrix, spots: Mask, genes: Mask) -> Any:
+    """`X` of the AnnData."""
+    if isinstance(values, Matrix):
+        if not (spots.any() and genes.any()):
+            return sparse.csr_matrix((spots.sum(), genes.sum()), dtype=np.float32)
+        return streamed(
+            values[spots] if genes.all() else values[spots].genes(np.flatnonzero(genes))
+        )
+    values = values if spots.all() else values[spots]
+    values = values if genes.all() else values[:, _as_slice(np.flatnonzero(genes))]
+    return sparse.csr_matrix(values, dtype=np.float32)
 
 
 def _as_slice(columns: Ints) -> Ints | slice:

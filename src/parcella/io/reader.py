@@ -11,6 +11,7 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.absent_genes import AbsentGenes
+from parcella.adapters.allowance import Allowance, allowing
 from parcella.adapters.entries import section_entries
 from parcella.adapters.schema import SECTION_KEY, SHEET_COLUMNS
 from parcella.core.errors import InputError, require_choice
@@ -81,8 +82,8 @@ def read(
         file is judged by its counts, and the log says how. In a file of sections that were joined
         elsewhere, this applies to the genes of which a section has no count.
     stream
-        Whether the counts of `.h5ad` and `.zarr` files stay on disk, or the size in GB above
-        which they do. By default that is half of the memory.
+        Whether the counts stay on disk, or the size in GB above which they do. By default that
+        is half of the memory. It applies to vendors' files, `.h5ad` and `.zarr`.
 
     Returns
     -------
@@ -117,10 +118,11 @@ def read(
     opener = choose_opener(
         [each.path for _, each in found if each.is_store], stream, len(found) > 1
     )
-    sections = {
-        name: _read_section(name, *pair, opener, alone=len(found) == 1)
-        for name, pair in zip(section_names(found), track(found, "Reading"), strict=True)
-    }
+    with allowing(Allowance.of(stream)):
+        sections = {
+            name: _read_section(name, *pair, opener, alone=len(found) == 1)
+            for name, pair in zip(section_names(found), track(found, "Reading"), strict=True)
+        }
     for adata in sections.values() if microns_per_unit else ():
         _set_scale(adata, microns_per_unit)
     adata = gather(sections, absent_genes, values)
@@ -130,6 +132,8 @@ def read(
         adata.obs[SECTION_KEY] = _constant(name, adata.n_obs)
     if columns := [column.replace("/", "_") for s in sources for column in s.conditions]:
         adata.uns[SHEET_COLUMNS] = list(dict.fromkeys(columns))
+    # An index that was checked for repeats keeps its hash table, which is as large as the ids.
+    adata.obs.index = pd.Index(adata.obs_names.array, name=adata.obs_names.name, copy=False)
     return adata
 
 

@@ -20,8 +20,8 @@ from parcella.pl.style import MapStyle
 OUTLINE_POINTS = 0.8
 #: In spots' diameters: how far past a crop the outlines are traced, so that none closes in view.
 PAST_THE_EDGE = 4
-#: As shares of the map's side: a ring that would be a mere speck, and the room that a name needs.
-SHORTEST_RING, NAME_ROOM = 0.03, (0.25, 0.08)
+#: As shares of the map's side: rings that would be mere specks, and the room that a name needs.
+SHORTEST_RING, SHORTEST_HOLE, NAME_ROOM = 0.03, 0.3, (0.25, 0.08)
 PLACING_SPOTS = 5_000
 
 
@@ -62,9 +62,12 @@ def outline_rings(scene: Scene, labels: Labelling, style: MapStyle) -> Iterator[
         if (colour := outline_colour(style)) is None:
             # Two colours meet at a border, so each keeps to its own side.
             colour, shape = labels.colours[code], shape.buffer(-0.003 * scene.longest_side)
-        for ring in shapely.get_rings(shapely.get_parts(shape)):
-            if ring.length > SHORTEST_RING * scene.longest_side:
-                yield shapely.get_coordinates(ring), colour
+        for part in shapely.get_parts(shape):
+            # A hole that holds another domain has that domain's outline anyway.
+            holes = [(ring, SHORTEST_HOLE) for ring in part.interiors]
+            for ring, shortest in (part.exterior, SHORTEST_RING), *holes:
+                if ring.length > shortest * scene.longest_side:
+                    yield shapely.get_coordinates(ring), colour
 
 
 def outline_colour(style: MapStyle) -> Any:
@@ -86,6 +89,7 @@ def add_names(ax: Axes, scene: Scene, labels: Labelling) -> None:
     seen = seen[sample_rows(len(seen), PLACING_SPOTS, np.random.default_rng(0))]
     points, codes = scene.points[seen], labels.codes[scene.rows[seen]]
     box = {"boxstyle": "round,pad=0.15", "fc": "white", "lw": 0, "alpha": 0.8}
+    style: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold", "bbox": box}
     room = scene.longest_side * np.array(NAME_ROOM)
     low, high = scene.bounds
     free = (
@@ -99,4 +103,4 @@ def add_names(ax: Axes, scene: Scene, labels: Labelling) -> None:
         place = points[own[np.argmax(free[own] - 0.3 * reach[:, 0] / (reach.max() or 1))]]
         free = np.minimum(free, (np.abs(points - place)[:, :2] / room).max(axis=1))
         name = literal(labels.names[code])
-        ax.text(*place, name, ha="center", va="center", weight="bold", bbox=box, clip_on=True)
+        ax.text(*place, name, clip_on=True, **style)  # type: ignore[call-arg]

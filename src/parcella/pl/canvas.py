@@ -28,7 +28,7 @@ class EditableFigure(Figure):
     """Its text stays text in a vector file, where matplotlib would by default draw the letters."""
 
     def savefig(self, fname: Any, **options: Any) -> None:
-        settings = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
+        settings: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
         # PdfPages embeds its fonts when it is closed, and must find the same settings then.
         with plt.rc_context({} if hasattr(fname, "attach_note") else settings):
             super().savefig(fname, **options)
@@ -117,8 +117,9 @@ def legend(ax: Axes, names: Sequence[str], colours: Sequence[str], title: str) -
     if (unlisted := len(names) - LEGEND_ENTRIES + 1) > 1:
         names = [*names[: LEGEND_ENTRIES - 1], f"and {unlisted:,} more"]
         colours = [*colours[: LEGEND_ENTRIES - 1], "none"]
+    size = 0.8 * plt.rcParams["font.size"]
     ax.legend(
-        [Line2D([], [], marker="o", markersize=8, linestyle="", color=c) for c in colours],
+        [Line2D([], [], marker="o", markersize=size, linestyle="", color=c) for c in colours],
         literals(names),
         title=literal(title),
         alignment="left",

@@ -52,7 +52,7 @@ def stack(
     if stretch is not None and not stretch > 0:
         raise InputError(f"stretch must be positive, not {stretch!r}.")
     style = MapStyle.of(options)
-    (ax,) = canvas.panels(style.ax, 1, (6.5, 6), solid=True)
+    ax: Any = canvas.panels(style.ax, 1, (6.5, 6), solid=True)[0]
     if ax.name != "3d":
         raise InputError('The stack needs axes made with projection="3d".')
     labels, heights = Labelling.of(stored, style), series.heights
@@ -145,7 +145,7 @@ def overlay(
     titles = [f"{names[i]} on {names[below[i]]}\n{series.verdict(i)}".strip() for i in chosen]
     canvas.add_titles(axes, titles, style.title)
     for panel in axes:
-        panel.title.set_size("medium")
+        panel.title.set_fontsize("medium")
     if style.legend:
         own.add_key(axes)
     return canvas.returned(axes)

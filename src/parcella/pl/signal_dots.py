@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.core.errors import InputError
 from parcella.pl import canvas
 

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import io, sparse
 
 import parcella
-from parcella.io.stores.hdf5 import read_dataset
+from parcella.adapters.stored_rows import read_dataset
 
 
 def entry(adata):

@@ -87,7 +87,7 @@ def write_cells(path, molecules):
 @pytest.mark.parametrize("names", [("gene",), ("geneID", "geneName")])
 @pytest.mark.parametrize("block", [7, 10_000])
 def test_gef_sums_into_bins(molecules, tmp_path, monkeypatch, names, block):
-    monkeypatch.setattr("parcella.io.platforms.gef.BLOCK_ROWS", block)
+    monkeypatch.setattr("parcella.adapters.regrouping.BATCH_VALUES", block)
     write_bins(tmp_path / "a.gef", molecules, names)
     adata = parcella.read(tmp_path / "a.gef", bin_size=40)
     assert_sums(adata, molecules, bins(molecules, 40))

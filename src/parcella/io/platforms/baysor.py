@@ -9,6 +9,7 @@ import pyarrow as pa
 from anndata import AnnData
 from scipy import sparse
 
+from parcella.adapters.scratch import stacked
 from parcella.core.errors import InputError
 from parcella.io.assemble import Counts, assemble
 from parcella.io.files import HDF5_COMPLAINTS, TABLE_SUFFIX, ends_in, reading, seekable
@@ -55,11 +56,11 @@ def read_loom(path: Path) -> Counts:
             raise InputError(f"{path}: its matrix does not fit its lists of genes and cells.")
         check_size(path, len(cells), len(genes))
         step = max(1, BLOCK_VALUES // len(genes))
-        blocks = [
+        values = stacked(
             sparse.csr_array(matrix[:, start : start + step].T, dtype=np.float32)
             for start in range(0, len(cells), step)
-        ]
-    return Counts(path, sparse.vstack(blocks), pa.array(cells), pd.DataFrame(index=genes))
+        )
+    return Counts(path, values, pa.array(cells), pd.DataFrame(index=genes))
 
 
 PLATFORM = Platform(

@@ -25,7 +25,7 @@ def read_cosmx(sample: SectionFiles) -> AnnData:
     path = sample.need("exprMat_file.csv", COUNTS)
     table = read_cells(sample.need("metadata_file.csv, the table of positions,", CELLS), AXES)
     positions = positions_of(table, _ids(table.text("fov"), table.text("cell_ID")), axes=AXES)
-    counts = read_count_table(path, label_keys=("fov", "cellid", "cell"))
+    counts = read_count_table(path, label_keys=("fov", "cellid", "cell"), may_stream=True)
     if not {"fov", "cellid"} <= set(counts.labels):
         raise InputError(f"{path}: there is no header with fov and cell_ID.")
     is_cell = pc.not_equal(counts.labels["cellid"], "0").to_numpy(zero_copy_only=False)

@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from anndata import AnnData
+from scipy import sparse
 
-from parcella.core.arrays import Ints
+from parcella.adapters.regrouping import genes_of_entries
+from parcella.adapters.scratch import stacked
+from parcella.core.arrays import Ints, Sparse, blocks
 from parcella.core.errors import InputError
-from parcella.io.assemble import Counts, Positions, checked_rows
+from parcella.io.assemble import Counts, Positions
 from parcella.io.files import HDF5_COMPLAINTS, reading, seekable
 from parcella.io.limits import check_claim, check_size
 from parcella.io.platforms import stereoseq
 
-BLOCK_ROWS = 1 << 22
+BLOCK_CELLS = 1 << 14
 
 
 def read_gef(path: Path, bin_size: int | str | None = None) -> AnnData:
@@ -42,8 +45,7 @@ def _read_bins(path: Path, file: h5py.File, finest: int, side: int) -> AnnData:
     if starts[0] != 0 or (np.diff(starts) < 0).any():
         raise InputError(f"{path}: it is damaged: its genes do not fit its counts.")
     check_size(path, 0, len(table), len(entries))
-    parts = stereoseq.joined(path, _parts(path, entries, starts, finest, side))
-    matrix, bins, _ = stereoseq.summed(path, parts[0], parts[1], parts[2], len(table))
+    matrix, bins, _ = stereoseq.summed(path, _parts(path, entries, starts, finest, side), table)
     positions = stereoseq.bin_positions(path, bins, side)
     counts = Counts(path, matrix, positions.spots, _genes(path, table))
     return stereoseq.section(counts, positions, side, _pitch(path, file, entries))
@@ -52,10 +54,8 @@ def _read_bins(path: Path, file: h5py.File, finest: int, side: int) -> AnnData:
 def _parts(
     path: Path, entries: h5py.Dataset, starts: Ints, finest: int, side: int
 ) -> Iterator[tuple[np.ndarray, ...]]:
-    for first in range(0, len(entries), BLOCK_ROWS):
-        block = entries[first : first + BLOCK_ROWS]
-        lengths = np.diff(starts.clip(first, first + len(block)))
-        genes = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    for rows, genes in genes_of_entries(starts):
+        block = entries[rows]
         x, y = stereoseq.in_points(path, block["x"], block["y"], finest)
         yield stereoseq.bin_of(x, y, side), genes, block["count"].astype(np.float32)
 
@@ -66,17 +66,27 @@ def _read_cells(path: Path, file: h5py.File) -> AnnData:
     entries = _table(path, file, "cellBin/cellExp", "geneID", "count")
     genes = _genes(path, _table(path, file, "cellBin/gene")[()])
     check_size(path, len(cells), len(genes), len(entries))
-    entries = entries[()]
     starts = np.append(cells["offset"].astype(np.int64), len(entries))
-    data, indices = entries["count"].astype(np.float32), entries["geneID"].astype(np.int32)
-    values = checked_rows(path, data, indices, starts, (len(cells), len(genes)))
-    values.sum_duplicates()
+    values = stacked(
+        _rows(path, entries, starts[rows.start : rows.stop + 1], len(genes))
+        for rows in blocks(len(cells), BLOCK_CELLS) or [slice(0, 0)]
+    )
     numbers = cells["id"].astype(np.int64) if "id" in cells.dtype.names else np.arange(len(cells))
     ids = pa.array(numbers).cast(pa.string())
     others = pd.DataFrame({n: cells[n] for n in ("area", "dnbCount") if n in cells.dtype.names})
     centres = np.column_stack([cells["x"], cells["y"]]).astype(np.float64)
     positions = Positions(path, ids, centres, others)
     return stereoseq.section(Counts(path, values, ids, genes), positions, None, _pitch(path, file))
+
+
+def _rows(path: Path, entries: h5py.Dataset, starts: Ints, n_genes: int) -> Sparse:
+    block = entries[starts[0] : starts[-1]]
+    arrays = block["count"].astype(np.float32), block["geneID"].astype(np.int32), starts - starts[0]
+    with reading(path, ValueError):
+        values = sparse.csr_array(arrays, (len(starts) - 1, n_genes))
+        values.check_format()  # an index out of range would crash whatever used the matrix
+    values.sum_duplicates()
+    return values
 
 
 def _table(path: Path, file: h5py.File, name: str, *fields: str) -> h5py.Dataset:

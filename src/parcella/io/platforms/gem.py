@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.csv
 from anndata import AnnData
 
-from parcella.core.arrays import Floats, Ints
 from parcella.core.errors import InputError
 from parcella.io.assemble import Counts, Positions, state
 from parcella.io.files import ends_in, reading
@@ -47,15 +46,13 @@ def read_gem(path: Path, bin_size: int | str | None = None) -> AnnData:
 
     names: dict[str, str] = {}
     with reading(path):
-        units, genes, values, *points = stereoseq.joined(
-            path, read_parts(layout, cell, side, finest, names)
-        )
-    matrix, units, rows = stereoseq.summed(path, units, genes, values, len(names))
+        parts = read_parts(layout, cell, side, finest, names)
+        matrix, units, extents = stereoseq.summed(path, parts, names)
     var = pd.DataFrame({"gene_ids": list(names)}, index=list(names.values()))
     if cell is None:
         bins = stereoseq.bin_positions(path, units, side)
         return stereoseq.section(Counts(path, matrix, bins.spots, var), bins, side, pitch)
-    centres, radii = _extents(rows, values, points)
+    centres, radii = extents[:, :2], extents[:, 2]
     if bin_size is None and np.median(radii) > LARGEST_CELL:  # the labels are of regions
         return read_gem(path, side)
     ids, is_cell = pa.array(units).cast(pa.string()), units > 0
@@ -74,15 +71,3 @@ def _cell_column(layout: text.Layout) -> str | None:
     """The key of the column that numbers the cells. A `label` may also be a region's name."""
     row = first_row(layout)
     return next((key for key in CELL_COLUMNS if re.match(text.NUMBER, row.get(key, ""))), None)
-
-
-def _extents(rows: Ints, values: Floats, points: list[Ints]) -> tuple[Floats, Floats]:
-    """The centre of each cell's molecules, and their root mean square distance from it."""
-    totals = np.maximum(np.bincount(rows, values), 1)
-    centres, squares = [], np.zeros(len(totals))
-    for axis in points:
-        weighted = np.multiply(axis, values, dtype=np.float64)
-        centres.append(np.bincount(rows, weighted) / totals)
-        weighted *= axis
-        squares += np.bincount(rows, weighted) / totals - centres[-1] ** 2
-    return np.column_stack(centres), np.sqrt(squares.clip(0))

@@ -21,7 +21,7 @@ def read_merscope(sample: SectionFiles) -> AnnData:
     table = read_cells(sample.need("cell_metadata.csv, the table of positions,", CELLS), AXES)
     id_column = table.name("EntityID") or next(iter(table.columns))
     positions = positions_of(table, table.text(id_column), id_column, axes=AXES)
-    counts = read_count_table(path)
+    counts = read_count_table(path, may_stream=True)
     ids, genes = counts.rows, pd.DataFrame(index=counts.columns)
     adata = assemble(
         Counts(path, counts.values, ids, genes), positions, "MERSCOPE", **CELLS_IN_MICRONS

@@ -1,7 +1,7 @@
 """Stereo-seq: the choice among SAW's files, and the bins and scale that GEM and GEF share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sized
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,11 @@ import pyarrow.compute as pc
 from anndata import AnnData
 from scipy import sparse
 
-from parcella.core.arrays import Ints, Sparse
+from parcella.adapters.regrouping import Entries, in_bands
+from parcella.adapters.scratch import stacked
+from parcella.core.arrays import Floats, Ints, Sparse
 from parcella.core.errors import InputError
+from parcella.core.matrix import Matrix
 from parcella.io.assemble import Counts, Positions, assemble, entry_of, state
 from parcella.io.files import plain_name
 from parcella.io.limits import check_size
@@ -66,20 +69,39 @@ def bin_of(x: Ints, y: Ints, side: int) -> Ints:
     return (x // side).astype(np.int64) << 32 | (y // side).astype(np.int64)
 
 
-def joined(path: Path, parts: Iterable[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
-    if not (columns := list(map(np.concatenate, zip(*parts, strict=True)))):
-        raise InputError(f"{path}: there are no rows of counts in it.")
-    return columns
-
-
 def summed(
-    path: Path, units: Ints, genes: Ints, values: np.ndarray, n_genes: int
-) -> tuple[Sparse, Ints, Ints]:
-    """The counts of each bin or cell, their ids, and the row that each entry went to."""
-    rows, units = _numbered(units)
-    check_size(path, len(units), n_genes, len(values))
-    matrix = sparse.csr_array((values, (rows, genes)), (len(units), n_genes))
-    return matrix, units, rows
+    path: Path, parts: Iterable[Entries], genes: Sized
+) -> tuple[Sparse | Matrix, Ints, Floats]:
+    """The counts of each bin or cell, and their ids. `genes` may grow while the parts are read.
+
+    If the entries have x and y, each cell's centre and radius come third, as three columns.
+    """
+    ids: list[Ints] = []
+    extents: list[Floats] = []
+
+    def by_unit() -> Iterator[Sparse]:
+        for units, columns, values, *points in in_bands(parts):
+            rows, units = _numbered(units)
+            ids.append(units)
+            check_size(path, sum(map(len, ids)), len(genes), len(values))
+            extents.append(_extents(rows, values, points) if points else np.empty((0, 3)))
+            yield sparse.csr_array((values, (rows, columns)), (len(units), len(genes)))
+        if not ids:
+            raise InputError(f"{path}: there are no rows of counts in it.")
+
+    return stacked(by_unit()), np.concatenate(ids), np.concatenate(extents)
+
+
+def _extents(rows: Ints, values: Floats, points: list[Ints]) -> Floats:
+    """The centre of each cell's molecules, and their root mean square distance from it."""
+    totals = np.maximum(np.bincount(rows, values), 1)
+    centres, squares = [], np.zeros(len(totals))
+    for axis in points:
+        weighted = np.multiply(axis, values, dtype=np.float64)
+        centres.append(np.bincount(rows, weighted) / totals)
+        weighted *= axis
+        squares += np.bincount(rows, weighted) / totals - centres[-1] ** 2
+    return np.column_stack([*centres, np.sqrt(squares.clip(0))])
 
 
 def _numbered(units: Ints) -> tuple[Ints, Ints]:
@@ -88,6 +110,7 @@ def _numbered(units: Ints) -> tuple[Ints, Ints]:
     Marking bins on a map of the chip is several times faster than hashing or sorting them.
     """
     places, low = units >> 32, units & 0xFFFFFFFF
+    places -= (left := places.min())
     width, height = int(places.max()) + 1, int(low.max()) + 1
     if units.min() < 0 or width * height > 4 * len(units):
         rows, units = pd.factorize(units, sort=True)
@@ -97,7 +120,7 @@ def _numbered(units: Ints) -> tuple[Ints, Ints]:
     filled = np.zeros(width * height, bool)
     filled[places] = True
     columns, rows = np.divmod(np.flatnonzero(filled), height)
-    return (np.cumsum(filled, dtype=np.int32) - 1)[places], columns << 32 | rows
+    return (np.cumsum(filled, dtype=np.int32) - 1)[places], (columns + left) << 32 | rows
 
 
 def bin_positions(path: Path, bins: Ints, side: int) -> Positions:

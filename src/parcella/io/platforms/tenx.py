@@ -8,17 +8,23 @@ import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 
+from parcella.adapters.allowance import allowance
+from parcella.adapters.matrices import from_file
+from parcella.adapters.stored_rows import csr_rows
 from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError
-from parcella.io.assemble import Counts, checked_rows
+from parcella.core.matrix import Matrix
+from parcella.io.assemble import Counts
 from parcella.io.files import HDF5_COMPLAINTS, ends_in, open_text, plain_name, reading, seekable
-from parcella.io.limits import check_claim, check_size
+from parcella.io.limits import check_size
+from parcella.io.platforms.matrix_market import mtx_shape, read_mtx
 from parcella.io.section_files import SectionFiles
-from parcella.io.stores.hdf5 import check_claims, read_dataset
+from parcella.io.stores.hdf5 import check_claims
 
 MATRIX_FILE = r"(\.h5|[/_.]matrix\.mtx)"
+#: What a value takes while the controls are cut from the matrix.
+READING_BYTES = 16
 
 
 def is_matrix(path: Path) -> bool:
@@ -30,7 +36,7 @@ def read_matrix(path: Path) -> Counts:
 
 
 def _read_hdf5(path: Path) -> Counts:
-    with reading(path, *HDF5_COMPLAINTS), h5py.File(seekable(path)) as file:
+    with reading(path, *HDF5_COMPLAINTS), h5py.File(source := seekable(path)) as file:
         if "matrix/features" not in file or not isinstance(file.get("matrix/data"), h5py.Dataset):
             raise InputError(f"{path}: it is not a feature-barcode matrix.")
         matrix, features = file["matrix"], file["matrix/features"]
@@ -39,11 +45,15 @@ def _read_hdf5(path: Path) -> Counts:
         with reading(path, TypeError):  # h5py's error for a damaged description of a type
             check_claims(path, file)
         _check_names(path, (n_genes, n_spots), len(features["name"]), len(matrix["barcodes"]))
-        index_type = sparse.get_index_dtype(maxval=matrix["data"].size)
-        # Columns of genes × spots are rows of spots × genes.
-        data = read_dataset(matrix["data"], np.float32)
-        indices, starts = (read_dataset(matrix[name], index_type) for name in ("indices", "indptr"))
-        values = checked_rows(path, data, indices, starts, (n_spots, n_genes))
+        if len(matrix["indptr"]) != n_spots + 1:
+            raise InputError(f"{path}: it is damaged: its barcodes do not fit its counts.")
+        values: Sparse | Matrix
+        if allowance().fits(nnz := matrix["data"].size, READING_BYTES) or source != path:
+            allowance().take(nnz)
+            with reading(path, ValueError):  # columns of genes × spots are rows of spots × genes
+                values = csr_rows(matrix, slice(None), n_genes, np.float32)
+        else:
+            values = from_file(matrix, (n_spots, n_genes), f"The matrix of {path}")
         genes = pd.DataFrame(
             {
                 "gene_ids": _text(features["id"]).to_pylist(),
@@ -81,37 +91,7 @@ def _read_mtx(path: Path) -> Counts:
     genes = pd.DataFrame({"gene_ids": table[0].to_numpy()}, index=list(table.get(1, table[0])))
     if 2 in table:
         genes["feature_types"] = pd.Categorical(table[2])
-    return Counts(path, _by_column(mtx_values(path)), spots, genes)
-
-
-def _by_column(entries: sparse.coo_array) -> Sparse:
-    """The transpose. Space Ranger lists the entries spot by spot, so they need no sorting."""
-    genes, spots = entries.coords
-    if (spots[1:] < spots[:-1]).any():
-        return sparse.csr_array(entries.T)
-    starts = np.searchsorted(spots, np.arange(entries.shape[1] + 1, dtype=spots.dtype))
-    starts = starts.astype(sparse.get_index_dtype(maxval=len(spots)))
-    values = sparse.csr_array((entries.data.astype(np.float32), genes, starts), entries.shape[::-1])
-    values.sum_duplicates()
-    return values
-
-
-def mtx_shape(path: Path) -> tuple[int, int]:
-    """From the header, which is checked against the limits."""
-    from scipy.io import mminfo
-
-    with reading(path, ValueError, OverflowError):
-        rows, columns, n_values = mminfo(path)[:3]
-    check_size(path, max(rows, columns), min(rows, columns), n_values)
-    check_claim(path, 16 * n_values)
-    return rows, columns
-
-
-def mtx_values(path: Path) -> sparse.coo_array:
-    from scipy.io import mmread
-
-    with reading(path, ValueError, OverflowError):
-        return mmread(path, spmatrix=False)
+    return Counts(path, read_mtx(path, spots_in_rows=False), spots, genes)
 
 
 def _check_names(path: Path, shape: tuple[int, int], n_genes: int, n_spots: int) -> None:

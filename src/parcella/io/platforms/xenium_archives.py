@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from parcella.adapters.regrouping import from_columns
 from parcella.core.errors import InputError
-from parcella.io.assemble import Counts, Positions, checked_rows
+from parcella.io.assemble import Counts, Positions
 from parcella.io.files import ends_in, naming, reading
 from parcella.io.limits import check_claim, check_size
 from parcella.io.platforms import tenx
@@ -56,10 +57,12 @@ def _read_zarr(path: Path) -> Counts:
         group = root["cell_features"]
         names, gene_ids, kinds = (group.attrs[f"feature_{key}"] for key in ("keys", "ids", "types"))
         check_size(path, group["cell_id"].shape[0], len(names), group["data"].shape[0])
-        ids, data, indices, starts = (
-            _whole(path, group[name]) for name in ("cell_id", "data", "indices", "indptr")
-        )
-    values = checked_rows(path, data, indices, starts, (len(names), len(ids))).T.tocsr()
+        ids, starts = _whole(path, group["cell_id"]), _whole(path, group["indptr"])
+        check_claim(path, group["data"].nbytes)
+        with reading(path, ValueError):
+            if len(starts) != len(names) + 1:
+                raise ValueError("the features do not fit the counts")
+            values = from_columns(group["data"], group["indices"], starts, len(ids))
     types = pd.Categorical(["Gene Expression" if kind == "gene" else kind for kind in kinds])
     genes = pd.DataFrame({"gene_ids": gene_ids, "feature_types": types}, index=names)
     return Counts(path, values, _cell_ids(ids), genes)

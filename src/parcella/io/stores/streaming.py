@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import h5py
-import psutil
 from anndata import AnnData
 from anndata.experimental import read_dispatched
 from anndata.io import sparse_dataset
 
+from parcella.adapters.allowance import BYTES_PER_SPARSE_VALUE, Allowance
 from parcella.adapters.matrices import as_matrix, streamed
 from parcella.core.errors import InputError
 from parcella.io.files import HDF5_COMPLAINTS, reading
 
 MATRIX = re.compile(r"/(X|raw/X|layers/[^/]+)")
-BYTES_PER_SPARSE_VALUE = 8
 
 #: Makes what the AnnData holds from a matrix on disk and its file's name.
 Opener = Callable[[Any, str], Any]
@@ -28,8 +27,7 @@ def choose_opener(
 ) -> Opener | None:
     """How the stores' matrices are opened; None if they are read into memory."""
     if not isinstance(stream, bool):
-        most = psutil.virtual_memory().total / 2 if stream is None else stream * 1e9
-        if (size := sum(map(_matrix_bytes, stores))) <= most:
+        if (size := sum(map(_matrix_bytes, stores))) <= Allowance.of(stream).left:
             return None
         # Unlike an open HDF5 file, a Zarr store can be written over, and its counts lost.
         if stream is None and (folder := next(filter(Path.is_dir, stores), None)):
@@ -43,13 +41,12 @@ def choose_opener(
 
 
 def open_store(root: Any, opener: Opener) -> AnnData:
-    """Matrices that are stored by gene (CSC) cannot be read by spot, and are loaded."""
     file = root.filename if isinstance(root, h5py.File) else str(root.store_path)
 
     def read(func: Any, elem_name: str, elem: Any, *, iospec: Any) -> Any:
         if not MATRIX.fullmatch(elem_name):
             return func(elem)
-        if iospec.encoding_type == "csr_matrix":
+        if iospec.encoding_type in ("csr_matrix", "csc_matrix"):
             return opener(sparse_dataset(elem), file)
         return opener(elem, file) if hasattr(elem, "shape") else func(elem)
 

@@ -7,6 +7,7 @@ from textwrap import shorten
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from parcella.adapters.schema import ORIGINAL_ID
 from parcella.core.arrays import Mask
@@ -45,11 +46,12 @@ def read_cell_table(path: Path) -> AnnData:
 
 def _measured(counts: Counts, sections: pd.Series | None) -> Mask:
     """The cells that have every marker. A marker that most cells lack is an error."""
-    measured = np.isfinite(counts.values.sum(axis=1))
+    values = sparse.csr_array(counts.values)
+    measured = np.isfinite(values.sum(axis=1))
     groups = np.zeros(len(measured)) if sections is None else sections.to_numpy()
     shares = pd.Series(measured).groupby(groups).transform("mean").to_numpy()
     if (lacking := np.flatnonzero((shares < 0.5) & ~measured)).size:
-        gaps = np.isnan(counts.values[lacking[:1]].toarray()[0])
+        gaps = np.isnan(values[lacking[:1]].toarray()[0])
         where = "" if sections is None else f" of {groups[lacking[0]]!r}"
         raise InputError(
             f"{counts.path}: most cells{where} lack a marker, such as "

@@ -1,16 +1,20 @@
 """A dense table of counts in text, read block by block into a sparse matrix."""
 
+from collections import deque
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from parcella.adapters.allowance import Allowance, allowance, allowing
+from parcella.adapters.scratch import stacked
 from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError
 from parcella.io.files import open_text, reading
@@ -31,7 +35,7 @@ BLOCKS_AT_ONCE = 3
 class CountTable:
     """`labels` holds the columns of text by their key; `columns` names those of `values`."""
 
-    values: Sparse
+    values: Any
     labels: dict[str, pa.Array]
     columns: list[str]
 
@@ -41,28 +45,43 @@ class CountTable:
 
 
 def read_count_table(
-    path: Path, label_keys: Collection[str] = (), *, named_rows: bool = True
+    path: Path,
+    label_keys: Collection[str] = (),
+    *,
+    named_rows: bool = True,
+    may_stream: bool = False,
 ) -> CountTable:
-    """With `named_rows` the first column names the rows, as do any with a key in `label_keys`."""
+    """With `named_rows` the first column names the rows, as do any with a key in `label_keys`.
+
+    Only with `may_stream`, for rows that are known to be spots, can the values be a `Matrix`.
+    """
     layout = find_layout(path)
     keys = list(map(text.key, layout.header)) if label_keys else []
     is_label = np.zeros(len(layout.header), dtype=bool)
     is_label[[i for i, key in enumerate(keys) if key in label_keys]] = True
     is_label[0] |= named_rows
     is_label[columns_of_words(layout)] = True
-    parsing = []
-    with reading(path), ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
-        for lines in _blocks(layout):
-            parsing.append(pool.submit(_parse, lines, layout, is_label))
-            if len(parsing) > BLOCKS_AT_ONCE:
-                parsing[-1 - BLOCKS_AT_ONCE].result()
-        blocks = [block.result() for block in parsing]
-    if not blocks:
-        raise InputError(f"{path}: there are no rows under the header.")
-    values = sparse.vstack([values for values, _ in blocks], format="csr")
-    check_size(path, max(values.shape), min(values.shape), values.nnz)
+    texts: list[list[pa.Array]] = []
+
+    def parsed() -> Iterator[Sparse]:
+        parsing: deque[Future] = deque()
+        with reading(path), ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
+            for lines in chain(_blocks(layout), [None] * BLOCKS_AT_ONCE):
+                if lines:
+                    parsing.append(pool.submit(_parse, lines, layout, is_label))
+                if len(parsing) > (BLOCKS_AT_ONCE if lines else 0):
+                    block, own = parsing.popleft().result()
+                    texts.append(own)
+                    yield block
+        if not texts:
+            raise InputError(f"{path}: there are no rows under the header.")
+
+    with allowing(allowance() if may_stream else Allowance()):
+        values = stacked(parsed())
+    shape = sum(len(own[0]) for own in texts if own), int((~is_label).sum())
+    check_size(path, max(shape), min(shape))
     labels = {
-        text.key(layout.header[column]): pa.concat_arrays([labels[i] for _, labels in blocks])
+        text.key(layout.header[column]): pa.concat_arrays([own[i] for own in texts])
         for i, column in reversed(list(enumerate(np.flatnonzero(is_label))))
     }
     columns = [name for name, label in zip(layout.header, is_label, strict=True) if not label]
