@@ -1,16 +1,12 @@
 import json
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
-from playwright.sync_api import sync_playwright
 
 import parcella
-
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
 @pytest.fixture(scope="session")
@@ -61,31 +57,3 @@ def written(tmp_path):
         return " ".join(text.split()), json.loads(re.search('id="data">(.*?)</script>', html)[1])
 
     return write
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no Chromium on PATH")
-    flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a report. Any console message, error or request fails the test."""
-    page, complaints = browser.new_page(viewport={"width": 1300, "height": 800}), []
-
-    def open_report(path):
-        allowed = (path.as_uri(), "data:")
-        page.on("request", lambda r: r.url.startswith(allowed) or complaints.append(r.url))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.goto(path.as_uri())
-        page.wait_for_selector("body.ready")
-        return page
-
-    yield open_report
-    page.close()
-    assert complaints == []

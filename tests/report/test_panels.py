@@ -60,8 +60,9 @@ def test_a_module_and_a_template_make_a_panel(study, written):
     assert "2 g9 &lt;b&gt;" in text
     assert text.index("Mind the heat.") < text.index("Domain 2 warm 2")
     assert "or more. Hot spots were felt by hand." in text
-    maps = {(layer["group"], layer["name"]) for layer in data["layers"]}
-    assert {("Genes", "g9"), ("Hot spots", "Heat")} <= maps
+    maps = {(layer["group"], layer["name"]) for layer in data["result"]["layers"]}
+    assert ("Hot spots", "Heat") in maps
+    assert 9 in data["genes"]["bundles"][0]["genes"][:4]
     assert "hot" not in written(study())[0].lower()
     with pytest.raises(InputError, match=r"hotspots lacks the columns \['gene'\]"):
         written(study(), hotspots=table[["domain"]])
@@ -176,6 +177,6 @@ def test_the_parts_below_the_map_do_not_grow_with_the_sections(study, written, t
         page = (tmp_path / "report.html").read_text("utf-8")
         sizes.append(page.index("</main>") - page.index("<nav"))
     assert sizes[1] < 1.01 * sizes[0]
-    assert len(data["sections"]) == 600
+    assert len(data["layout"]["sections"]) == 600
     assert "core 599 32 599 0.50 These 24 of the 600" in text
     assert "Highest section all Adjusted Rand index 0.20 0.40 0.60 0.50" in text

@@ -8,6 +8,7 @@ import typer
 
 import parcella
 from parcella.cli.explaining_options import Cells, Comparing, Explaining
+from parcella.cli.explore_command import explore
 from parcella.cli.finding_options import Domains, Finding, Imaging, Joining, Method, Reading, Seed
 from parcella.cli.option_groups import grouped, option
 from parcella.cli.plan import Plan
@@ -122,6 +123,9 @@ def demo(
     explaining = Explaining(truth="annotation", gene_sets=programmes)
     plan = Plan(finding=finding, explaining=explaining, cells=Cells(cell_types="cell_type"))
     _execute(plan, out, given=adata)
+
+
+app.command()(explore)
 
 
 def _execute(

@@ -10,6 +10,7 @@ import pandas as pd
 from parcella.adapters.stored import Stored
 from parcella.core.errors import InputError
 from parcella.report.levels import Level, labellings
+from parcella.report.nouns import are_cells
 
 
 @dataclass
@@ -20,9 +21,20 @@ class Findings:
     by: Sequence[str] = ()
     #: Sentences under the map.
     notes: list[str] = field(default_factory=list)
+    #: Whether the rows are cells; None leaves that to the data.
+    cells: bool | None = None
 
     #: The tables that panels made for themselves, which later panels may use.
     computed: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.cells is None:
+            self.cells, inferred = are_cells(self.stored)
+            self.notes += inferred
+
+    @property
+    def noun(self) -> str:
+        return "cell" if self.cells else "spot"
 
     @cached_property
     def domains(self) -> list[str]:

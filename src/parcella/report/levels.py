@@ -6,7 +6,7 @@ import numpy as np
 
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_levels import all_levels
-from parcella.core.arrays import Ints
+from parcella.core.arrays import Floats, Ints
 from parcella.core.lineage import Division
 from parcella.pl.measures import confidence
 from parcella.pl.scenes import domain_title
@@ -34,6 +34,8 @@ class Level:
     reported: bool
     division: Division
     domains: list[Domain]
+    #: Of each spot, if the level has it.
+    confidence: Floats | None
 
     @property
     def unlabelled(self) -> int:
@@ -57,7 +59,7 @@ def _level(stored: Stored, key: str, own: Division, reported: Division) -> Level
     relations = [_relation(overlap, reported) for overlap in own.overlaps(reported.codes)]
     columns = own.names, own.colours, sizes, sizes / sizes.sum(), means, relations
     domains = [Domain(*values) for values in zip(*columns, strict=True)]
-    return Level(key, key == stored.key, own, domains)
+    return Level(key, key == stored.key, own, domains, certainty)
 
 
 def _relation(overlap: Ints, reported: Division) -> str:

@@ -1,27 +1,22 @@
 """write_report: gather what the page shows, and fill in its templates."""
 
-import math
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any
 
-import jinja2
 import pandas as pd
 from anndata import AnnData
-from markupsafe import Markup
 
 from parcella.adapters.heights import grouping_columns
 from parcella.adapters.stored import Stored
 from parcella.core.progress import step
 from parcella.io.exports.writing import whole_file
-from parcella.report import methods, wording
 from parcella.report.findings import Findings
-from parcella.report.panel import Panel, panel_types, reported
-from parcella.report.panels import __path__ as panel_folders
-from parcella.report.payload import payload
+from parcella.report.gene_maps import embedded_genes
+from parcella.report.panel import shown_panels, table_names
+from parcella.report.payload import Layout
+from parcella.report.rendering import rendered, whole_page
 
-TEMPLATES = Path(__file__).parent / "templates"
+MOST_SPOTS = 1_200_000
 
 
 @step("Writing the report")
@@ -33,6 +28,7 @@ def write_report(
     title: str | None = None,
     by: str | Sequence[str] | None = None,
     notes: Sequence[str] = (),
+    cells: bool | None = None,
     **tables: pd.DataFrame | None,
 ) -> None:
     """Write one self-contained HTML page: a map to explore, markers, quality and methods.
@@ -53,6 +49,9 @@ def write_report(
         columns of the sample sheet, if the data were read from one.
     notes
         Sentences to show under the map.
+    cells
+        Whether the page calls the rows cells or spots. By default their platform decides; rows of
+        an unknown one are cells if they have a panel of genes and lie on no grid.
     **tables
         Tables to show, each of which adds a part to the page:
 
@@ -81,63 +80,22 @@ def write_report(
     >>> parcella.write_report(adata, "report.html", title="Donor 3", terms=terms)
     >>> parcella.write_report(study, "report.html", by="patient")
     """
-    if unknown := tables.keys() - reported(tables):
+    if unknown := tables.keys() - table_names():
         raise TypeError(f"write_report() got an unexpected keyword argument {min(unknown)!r}")
     stored = Stored(adata, key)
     if by is None:
         by = grouping_columns(adata)
-    findings = Findings(stored, tables, [by] if isinstance(by, str) else list(by), list(notes))
-    panels = [panel for kind in panel_types() if (panel := kind(findings)).shown()]
-    page = _render(findings, panels, title or "Tissue domains")
+    findings = Findings(
+        stored, tables, [by] if isinstance(by, str) else list(by), list(notes), cells
+    )
+    panels, layout = shown_panels(findings), Layout(stored, MOST_SPOTS)
+    genes, mapped = None, set()
+    with findings.attempting("Gene maps"):
+        genes = embedded_genes(findings, panels, layout.rows)
+        columns = [column for bundle in genes["bundles"] for column in bundle["genes"]]
+        mapped = {*stored.gene_names[columns], *adata.var_names[columns]}
+    result, slots = rendered(findings, panels, layout, mapped)
+    data = {"layout": layout.payload(), "genes": genes, "result": result}
+    page = whole_page("report.html", title=title or "Tissue domains", data=data, slots=slots)
     with whole_file(path) as draft:
         draft.write_text(page, encoding="utf-8")
-
-
-def _render(findings: Findings, panels: list[Panel], title: str) -> str:
-    stored, adata = findings.stored, findings.stored.adata
-    main = next(level for level in findings.levels if level.reported)
-    data, noun = payload(findings, panels), wording.noun(stored)
-    if (drawn := data["sections"][-1]["stop"]) < adata.n_obs:
-        findings.notes.append(
-            f"The map shows {drawn:,} of the {noun}s, taken at random; the tables use all."
-        )
-    genes = (layer for layer in data["layers"] if layer["group"] == "Genes")
-    shared: dict[str, Any] = {
-        "noun": noun,
-        "data": data,
-        "colours": {domain.name: domain.colour for domain in main.domains},
-        "mapped": {layer["name"]: layer["id"] for layer in genes},
-    }
-    template = _environment(TEMPLATES, *panel_folders).get_template
-    shared["show"] = template("parts.html").make_module(shared)
-    return template("report.html").render(
-        shared,
-        title=title,
-        facts={
-            "section": len(data["sections"]),
-            noun: adata.n_obs,
-            "gene": adata.n_vars,
-            "domain": len(main.domains),
-        },
-        panels=[template(f"{p.name}.html").make_module(shared | {"panel": p}) for p in panels],
-        notes=findings.notes,
-        main=main,
-        labellings=findings.levels,
-        paragraph=methods.paragraph(stored, panels),
-        records=methods.records(stored),
-    )
-
-
-@cache
-def _environment(*folders: str | Path) -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders),
-        autoescape=True,
-        optimized=False,  # the page is rendered once, so compiling it fast matters more
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(wording.FILTERS)
-    environment.tests["nan"] = math.isnan
-    environment.globals["asset"] = lambda name: Markup((TEMPLATES / name).read_text("utf-8"))
-    return environment

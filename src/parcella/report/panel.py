@@ -49,7 +49,7 @@ class Panel:
         return bool(self.tables)
 
     def genes(self) -> Iterable[Sequence[str]]:
-        """Lists of the genes to map, best first. When room is short, the lists take turns."""
+        """Lists of genes, best first. If not all genes can be mapped, these take turns."""
         return ()
 
     def maps(self) -> Iterable[Measure]:
@@ -74,13 +74,16 @@ def panel_types() -> list[type[Panel]]:
     return sorted(kinds, key=lambda kind: (kind.place, kind.__module__))
 
 
+def shown_panels(findings: Findings) -> list[Panel]:
+    return [panel for kind in panel_types() if (panel := kind(findings)).shown()]
+
+
+def table_names() -> set[str]:
+    """The keywords of `write_report` that the panels take."""
+    return {name for kind in panel_types() for name in kind.takes}
+
+
 def reported(tables: Mapping[str, pd.DataFrame | None]) -> dict[str, Any]:
     """Those of the tables that some panel takes, as keywords for `write_report`."""
-    taken = {name for kind in panel_types() for name in kind.takes}
+    taken = table_names()
     return {name: table for name, table in tables.items() if name in taken}
-
-
-def first_rows(table: pd.DataFrame, count: int) -> dict[str, list[dict[str, Any]]]:
-    """Each domain's first rows, for a template."""
-    groups = table.groupby("domain", observed=True)
-    return {str(domain): rows.head(count).to_dict("records") for domain, rows in groups}

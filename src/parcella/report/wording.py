@@ -1,26 +1,17 @@
 """Numbers and column names as a reader sees them."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import re
+from collections.abc import Callable, Iterable
 
-from parcella.adapters.entries import section_entries
-from parcella.adapters.stored import Stored
+import pandas as pd
+
 from parcella.pl.measures import QUALITY
 
 CORRECTED = "with Benjamini–Hochberg correction"
 MOST_SENTENCES = 50
-CELL_PLATFORMS = (
-    "xenium",
-    "merscope",
-    "cosmx",
-    "proseg",
-    "baysor",
-    "cell table",
-    "simulated cells",
-)
+SPOT = re.compile(r"(?<![\w'\"“-])spot(?=s?(?:[ ,.;:)]|'s|$))")
 HEADINGS = QUALITY | {
-    "n_spots": "Spots",
     "n_domains": "Domains",
     "ari": "Adjusted Rand index",
     "nmi": "Normalised mutual information",
@@ -34,15 +25,15 @@ HEADINGS = QUALITY | {
 }
 
 
-def noun(stored: Stored) -> str:
-    """What a row of the data is: "cell" where every section's platform says so, else "spot"."""
-    entries = section_entries(stored.adata, stored.sections.categories).values()
-    return "cell" if all(_of_cells(entry["metadata"]) for entry in entries) else "spot"
+def in_words_of(sentence: str, noun: str) -> str:
+    """The library's sentences say "spot" of cells too."""
+    return SPOT.sub(noun, sentence)
 
 
-def _of_cells(metadata: Mapping[str, Any]) -> bool:
-    platform, bin_size = (str(metadata.get(name)).lower() for name in ("platform", "bin_size"))
-    return platform in CELL_PLATFORMS or bin_size == "cells"
+def design(table: pd.DataFrame) -> str:
+    """The columns that a comparison of conditions was by, if its table still knows them."""
+    condition, replicate = table.attrs.get("condition"), table.attrs.get("replicate")
+    return f" (conditions from “{condition}”, replicates from “{replicate}”)" if condition else ""
 
 
 def abridged(sentences: Iterable[str], source: str) -> list[str]:
@@ -77,7 +68,8 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 100 else f"{value:.2f}"
 
 
-FILTERS: dict[str, Callable[[Any], str]] = {
+FILTERS: dict[str, Callable[..., str]] = {
+    "in_words_of": in_words_of,
     "count": "{:,.0f}".format,
     "heading": heading,
     "number": number,

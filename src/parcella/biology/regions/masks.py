@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from parcella.adapters import inputs
 from parcella.adapters.pixels import to_pixels
-from parcella.core.arrays import Mask
+from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
 from parcella.io.exports.by_section import one_section
 from parcella.io.files import is_table, naming
@@ -54,19 +54,23 @@ def polygon_mask(
     with naming(path):
         section = one_section(list(sections.categories), section)
     rows = np.flatnonzero(sections == section)
-    x, y = to_pixels(adata, section, inputs.coordinates(adata, spatial_key)[rows]).T
+    pixels = to_pixels(adata, section, inputs.coordinates(adata, spatial_key)[rows])
     regions = _regions(Path(path))
-    shapely.prepare(regions)
-    covered = shapely.intersects_xy(regions, x, y)
-    if not covered.any():
-        spans = np.round([regions.bounds, (x.min(), y.min(), x.max(), y.max())]).tolist()
+    if not (inside := covered(regions, pixels)).any():
+        spans = np.round([regions.bounds, (*pixels.min(axis=0), *pixels.max(axis=0))]).tolist()
         raise InputError(
             f"The regions of {path} cover no spot: they span {spans[0]} and the spots {spans[1]}. "
             "Draw them on the full-resolution image."
         )
     keep = np.ones(adata.n_obs, dtype=bool)
-    keep[rows[covered]] = False
+    keep[rows[inside]] = False
     return keep
+
+
+def covered(region: shapely.Geometry, points: Floats) -> Mask:
+    """The points inside a region or on its edge."""
+    shapely.prepare(region)
+    return shapely.intersects_xy(region, *points.T)
 
 
 def mask_from_file(

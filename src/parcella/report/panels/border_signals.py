@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, ClassVar
+from itertools import islice
+from typing import ClassVar
 
 import pandas as pd
 
 from parcella.biology.genes.marker_genes import SIGNIFICANT
 from parcella.core.errors import InputError
 from parcella.report.panel import Panel
-from parcella.report.wording import CORRECTED
+from parcella.report.shortlists import MOST_ROWS, Shortlist
+from parcella.report.wording import CORRECTED, design
 
-PAIRS_PER_BORDER, LISTED_BORDERS, LISTED_CHANGES = 5, 30, 20
+PAIRS_PER_BORDER = 5, 40  # at first, and at most
+LISTED_BORDERS, LISTED_CHANGES = 30, 20
 SIGNAL = {"ligand", "receptor", "sender", "receiver", "padj"}
 
 
@@ -34,19 +37,19 @@ class BorderSignals(Panel):
         return table[table["padj"] < SIGNIFICANT]
 
     @cached_property
-    def borders(self) -> list[tuple[str, str, int, list[dict[str, Any]]]]:
-        """The sender, the receiver, the number of significant pairs, and the best of them."""
+    def borders(self) -> Shortlist:
+        """The sender, the receiver, and their significant pairs."""
         if "signals" not in self.tables:
-            return []
+            return Shortlist([], 0, 0)
         rows = self.called("signals").sort_values("score", ascending=False)
-        return [
-            (sender, receiver, len(own), own.head(PAIRS_PER_BORDER).to_dict("records"))
-            for (sender, receiver), own in rows.groupby(["sender", "receiver"], sort=False)
-        ][:LISTED_BORDERS]
+        groups = rows.groupby(["sender", "receiver"], sort=False)
+        best = islice(groups, MOST_ROWS)
+        listed = [(*sides, Shortlist.of(own, *PAIRS_PER_BORDER)) for sides, own in best]
+        return Shortlist(listed, LISTED_BORDERS, groups.ngroups)
 
     @cached_property
-    def changes(self) -> list[dict[str, Any]]:
-        return self.called("signal_comparison").nsmallest(LISTED_CHANGES, "padj").to_dict("records")
+    def changes(self) -> Shortlist:
+        return Shortlist.of(self.called("signal_comparison").sort_values("padj"), LISTED_CHANGES)
 
     def genes(self) -> Iterator[list[str]]:
         for *_, rows in self.borders:
@@ -60,4 +63,7 @@ class BorderSignals(Panel):
                 f"and against unrelated genes at the same border, {CORRECTED}."
             )
         if "signal_comparison" in self.tables:
-            yield "The strength of each pair was compared between replicates by t-tests."
+            yield (
+                "The strength of each pair was compared between replicates by t-tests"
+                f"{design(self.tables['signal_comparison'])}."
+            )

@@ -9,6 +9,8 @@ from parcella.biology.genes.marker_genes import SIGNIFICANT
 from parcella.pl.measures import Measure
 from parcella.pl.type_measures import type_measures
 from parcella.report.panel import Panel
+from parcella.report.shortlists import Shortlist
+from parcella.report.wording import design
 
 MAPPED_TYPES, LISTED_CHANGES = 23, 20
 
@@ -30,11 +32,14 @@ class CellTypeMaps(Panel):
         return record if is_ours and CELL_TYPES_KEY in adata.obsm else {}
 
     @cached_property
-    def changes(self) -> list[dict[str, Any]]:
+    def changes(self) -> Shortlist:
         table = self.tables["composition_comparison"]
-        return (
-            table[table["padj"] < SIGNIFICANT].nsmallest(LISTED_CHANGES, "padj").to_dict("records")
-        )
+        return Shortlist.of(table[table["padj"] < SIGNIFICANT].sort_values("padj"), LISTED_CHANGES)
+
+    @property
+    def n_unmapped(self) -> int:
+        n_types = self.stored.adata.obsm[CELL_TYPES_KEY].shape[1] if self.record else 0
+        return max(0, n_types - MAPPED_TYPES)
 
     def shown(self) -> bool:
         return bool(self.record or self.tables)
@@ -52,4 +57,7 @@ class CellTypeMaps(Panel):
             )
             yield f"{how}, on {self.record['n_genes']:,} genes, allowing for each gene's capture."
         if self.tables:
-            yield "Each type's share of each domain was compared between replicates by t-tests."
+            yield (
+                "Each type's share of each domain was compared between replicates by t-tests"
+                f"{design(self.tables['composition_comparison'])}."
+            )

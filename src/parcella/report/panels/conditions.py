@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.report.panel import Panel
+from parcella.report.shortlists import Shortlist
 from parcella.report.wording import CORRECTED, abridged
 
-NAMED_GENES = 6
+NAMED_GENES = 6, 50  # at first, and at most
 CONTRAST = {"domain", "condition", "reference", "padj"}
 SHARE_TEST = (
     "The domains' shares of the tissue were compared by t-tests on the arcsine of the root of "
@@ -41,7 +42,7 @@ class Conditions(Panel):
                     continue
                 hits = rows[rows["padj"] < SIGNIFICANT].sort_values("padj")
                 change["genes"] = [
-                    (len(side), side.head(NAMED_GENES).to_dict("records"))
+                    Shortlist.of(side, *NAMED_GENES)
                     for side in (hits[sign * hits["log2_fold_change"] > 0] for sign in (1, -1))
                 ]
         return changes
@@ -49,7 +50,7 @@ class Conditions(Panel):
     def genes(self) -> Iterator[list[str]]:
         for domains in self.changes.values():
             for change in domains.values():
-                for _, named in change.get("genes", ()):
+                for named in change.get("genes", ()):
                     yield [row["gene"] for row in named]
 
     def notes(self) -> list[str]:

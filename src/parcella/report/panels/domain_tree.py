@@ -10,7 +10,7 @@ from parcella.biology.labelled import Labelled
 from parcella.pl.branches import Branch, branches
 from parcella.report.panel import Panel
 
-MARKERS_PER_DOMAIN = 4
+MARKERS_PER_DOMAIN = 12
 
 
 class DomainTree(Panel):

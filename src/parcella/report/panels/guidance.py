@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,9 @@ import pandas as pd
 from parcella.io.exports.guide_findings import guide_tables
 from parcella.pl.measures import Measure
 from parcella.report.panel import Panel
-from parcella.report.wording import noun
+from parcella.report.shortlists import Shortlist
 
-MOST_ROWS = 10
+FIRST_ROWS = 10
 #: A suggestion is marked on this share of its section's spots, so that it can be seen.
 MARKED_SHARE = 0.004
 
@@ -32,11 +31,11 @@ class Guidance(Panel):
     def found(self) -> dict[str, pd.DataFrame]:
         return guide_tables(self.stored)
 
-    def rows(self, table: str) -> list[dict[str, Any]]:
-        return self.found[table].head(MOST_ROWS).to_dict("records") if table in self.found else []
+    def rows(self, table: str) -> Shortlist:
+        return Shortlist.of(self.found.get(table, pd.DataFrame()), FIRST_ROWS)
 
     def maps(self) -> Iterator[Measure]:
-        stored, spots = self.stored, f"{noun(self.stored)}s"
+        stored, spots = self.stored, f"{self.findings.noun}s"
         if (guided := stored.is_guided).any():
             yield Measure(f"Guided {spots}", "", guided.astype(np.float32), (0, 1))
         if self.rows("contradicted"):
@@ -56,7 +55,7 @@ class Guidance(Panel):
         return marks
 
     def methods(self) -> Iterator[str]:
-        params, names, spots = self.stored.params, self.names, f"{noun(self.stored)}s"
+        params, names, spots = self.stored.params, self.names, f"{self.findings.noun}s"
         n_guided, n_marked = names["guided"].sum(), (names["markers"] != "").sum()
         sources = [f"{n_guided:,} labelled {spots}"] * bool(n_guided)
         sources += [f"the {spots} that most clearly express their marker genes"] * bool(n_marked)

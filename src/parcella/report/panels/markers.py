@@ -10,10 +10,11 @@ import pandas as pd
 from parcella import biology
 from parcella.biology.genes import marker_rule as rule
 from parcella.report.findings import Findings
-from parcella.report.panel import Panel, first_rows
-from parcella.report.wording import CORRECTED, noun
+from parcella.report.panel import Panel
+from parcella.report.shortlists import Shortlist, by_domain
+from parcella.report.wording import CORRECTED
 
-MARKERS_PER_DOMAIN = 12
+MARKERS_PER_DOMAIN = 12, 50  # at first, and at most
 DOT_COLUMNS, MOST_DOT_ROWS = 32, 60
 
 
@@ -42,8 +43,8 @@ class Markers(Panel):
         return self.tables["markers"]
 
     @cached_property
-    def best(self) -> dict[str, list[dict[str, Any]]]:
-        return first_rows(biology.top_markers(self.table, MARKERS_PER_DOMAIN), MARKERS_PER_DOMAIN)
+    def best(self) -> dict[str, Shortlist]:
+        return by_domain(self.table[rule.is_marker(self.table)], *MARKERS_PER_DOMAIN)
 
     def genes(self) -> Iterable[list[str]]:
         return ([row["gene"] for row in rows] for rows in self.best.values())
@@ -54,7 +55,7 @@ class Markers(Panel):
             f"unsmoothed expression, corrected for ties and {CORRECTED}. "
             f"A marker needed an adjusted p below {rule.SIGNIFICANT}, a shrunk log₂ fold change of "
             f"at least {rule.LEAST_LOG2_FOLD_CHANGE}, counts in {rule.FEWEST_DETECTED} or more "
-            f"{noun(self.stored)}s, and either an AUC of at least {rule.LEAST_AUC} or a detection "
+            f"spots, and either an AUC of at least {rule.LEAST_AUC} or a detection "
             f"rate of at least {100 * rule.LEAST_DETECTED:.0f} % that was raised by a Cohen's h of "
             f"{rule.LEAST_COHENS_H} or more."
         )

@@ -10,7 +10,6 @@ from parcella.biology.regions.make_up import PRESENT_PART_OF_HIGHEST, PRESENT_SH
 from parcella.pl.sharing import Sharing
 from parcella.report.findings import Findings
 from parcella.report.panel import Panel
-from parcella.report.wording import noun
 
 MOST_BARS = 150
 
@@ -42,7 +41,7 @@ class SharedDomains(Panel):
     def methods(self) -> Iterator[str]:
         yield (
             "A domain was counted as present in a section or group where it had at least "
-            f"{PRESENT_SPOTS} {noun(self.stored)}s and a share of either {PRESENT_SHARE:.0%} or "
+            f"{PRESENT_SPOTS} spots and a share of either {PRESENT_SHARE:.0%} or "
             f"{PRESENT_PART_OF_HIGHEST:g} times its highest share. It was called private if it was "
             "present in only one."
         )

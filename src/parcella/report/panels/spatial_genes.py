@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import ClassVar
 
-import pandas as pd
-
 from parcella.report.panel import Panel
+from parcella.report.shortlists import Shortlist
 
 NAMED_GENES = 24
 # When room for maps is short, these genes get as much of it as four domains' markers.
@@ -19,12 +18,12 @@ class SpatialGenes(Panel):
     takes: ClassVar = {"spatial_genes": {"gene", "morans_i"}}
 
     @cached_property
-    def best(self) -> pd.DataFrame:
+    def best(self) -> Shortlist:
         ranked = self.tables["spatial_genes"].dropna(subset="morans_i").drop_duplicates("gene")
-        return ranked.nlargest(NAMED_GENES, "morans_i")
+        return Shortlist.of(ranked.sort_values("morans_i", ascending=False), NAMED_GENES)
 
     def genes(self) -> Iterable[list[str]]:
-        return (list(self.best["gene"])[turn::TURNS] for turn in range(TURNS))
+        return ([row["gene"] for row in self.best.rows[turn::TURNS]] for turn in range(TURNS))
 
     def methods(self) -> Iterator[str]:
         yield "Spatial autocorrelation was measured by Moran's I."

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from parcella.biology.genes.marker_rule import SIGNIFICANT
-from parcella.report.panel import Panel, first_rows
+from parcella.report.panel import Panel
+from parcella.report.shortlists import Shortlist, by_domain
 from parcella.report.wording import CORRECTED
 
 TERMS_PER_DOMAIN = 8
@@ -17,12 +18,14 @@ class Terms(Panel):
     takes: ClassVar = {"terms": {"domain", "term", "overlap", "set_size", "genes", "padj"}}
 
     @cached_property
-    def best(self) -> dict[str, list[dict[str, Any]]]:
+    def best(self) -> dict[str, Shortlist]:
         terms = self.tables["terms"]
-        return first_rows(terms[terms["padj"] < SIGNIFICANT], TERMS_PER_DOMAIN)
+        return by_domain(terms[terms["padj"] < SIGNIFICANT], TERMS_PER_DOMAIN)
 
     def methods(self) -> Iterator[str]:
+        source = self.tables["terms"].attrs.get("gene_sets")
         yield (
-            "Gene sets were tested for over-representation among each domain's markers by the "
-            f"hypergeometric test against the detected genes, {CORRECTED}."
+            f"Gene sets{f' ({source})' if source else ''} were tested for over-representation "
+            "among each domain's markers by the hypergeometric test against the detected genes, "
+            f"{CORRECTED}."
         )
