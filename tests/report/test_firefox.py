@@ -94,7 +94,7 @@ def test_the_report_draws_finds_a_gene_and_saves_a_picture(firefox, study, tmp_p
     assert area(shot, blue) / area(shot, red) == pytest.approx(2, rel=0.1)
     allowed = {"type": "allowed", "destinationFolder": str(tmp_path)}
     firefox.ask("browser.setDownloadBehavior", downloadBehavior=allowed)
-    firefox.type("save-png", " ")
+    firefox.evaluate("document.getElementById('save-png').click()")
     saved = tmp_path / "Tissue_domains_Domains.png"
     until(lambda: saved.exists() and saved.read_bytes().endswith(b"IEND\xaeB`\x82"))
     assert area(saved, blue) / area(saved, red) == pytest.approx(2, rel=0.1)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.core.errors import InputError
 from parcella.report.panel import Panel
 from parcella.report.shortlists import MOST_ROWS, Shortlist

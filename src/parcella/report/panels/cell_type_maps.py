@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from parcella.adapters.schema import CELL_TYPES_KEY
-from parcella.biology.genes.marker_genes import SIGNIFICANT
+from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.pl.measures import Measure
 from parcella.pl.type_measures import type_measures
 from parcella.report.panel import Panel
