@@ -1,8 +1,8 @@
 """A value for each frame of a study, held here or on the workers of a Dask cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -17,6 +17,27 @@ Value = TypeVar("Value")
 Result = TypeVar("Result")
 
 
+# Each task costs the scheduler some milliseconds, so a worker gets its frames in few bundles.
+BUNDLES_PER_THREAD = 2
+
+
+@dataclass(frozen=True)
+class _Remote:
+    """A future for each bundle of frames."""
+
+    bundles: list[Any]
+
+
+@dataclass(frozen=True)
+class _Same:
+    """One value for every frame."""
+
+    value: Any
+
+    def __iter__(self) -> Iterator[Any]:
+        return repeat(self.value)
+
+
 @dataclass(frozen=True)
 class Shards(Generic[Value]):
     """`sizes` counts each frame's spots. Arrays over all spots list them frame by frame.
@@ -24,7 +45,7 @@ class Shards(Generic[Value]):
     A function that is mapped must not change its arguments: a cluster may run it again.
     """
 
-    parts: Sequence[Any]
+    parts: Any
     sizes: Sequence[int]
     cluster: "Cluster | None" = None
 
@@ -45,14 +66,14 @@ class Shards(Generic[Value]):
     def map(self, function: Callable[..., Result], *arguments: Any) -> "Shards[Result]":
         """`function(value, *arguments)` of each frame, which gets its own part of other shards."""
         calls = [
-            [each.parts[frame] if isinstance(each, Shards) else each for each in (self, *arguments)]
-            for frame in range(len(self.sizes))
+            [function, *(_for_bundle(each, index, frames) for each in (self, *arguments))]
+            for index, frames in enumerate(self._bundles())
         ]
         if self.cluster is None:
-            return self.holding(threaded(lambda call: function(*call), calls))
-        return self.holding(self.cluster.submit(function, calls))
+            return self.holding(_mapped(*calls[0]))
+        return self.holding(_Remote(self.cluster.submit(_mapped, calls, in_turn=True)))
 
-    def holding(self, parts: Sequence[Result]) -> "Shards[Result]":
+    def holding(self, parts: "Sequence[Result] | _Remote") -> "Shards[Result]":
         """Other values for the same frames."""
         return replace(self, parts=parts)  # type: ignore[return-value]
 
@@ -65,7 +86,9 @@ class Shards(Generic[Value]):
         return self.map(lambda value: value)
 
     def gather(self) -> list[Value]:
-        return list(self.parts) if self.cluster is None else self.cluster.gather(self.parts)
+        if self.cluster is None or not isinstance(self.parts, _Remote):
+            return list(self.parts)
+        return list(chain.from_iterable(self.cluster.gather(self.parts.bundles)))
 
     def total(self) -> Any:
         return sum(self.gather())
@@ -82,3 +105,23 @@ class Shards(Generic[Value]):
 
     def _bounds(self) -> list[tuple[int, int]]:
         return list(pairwise(np.cumsum([0, *self.sizes]).tolist()))
+
+    def _bundles(self) -> list[slice]:
+        """Runs of frames with about as many spots each."""
+        if self.cluster is None:
+            return [slice(None)]
+        n_bundles = BUNDLES_PER_THREAD * len(self.cluster.threads)
+        middles = np.cumsum(self.sizes) - np.divide(self.sizes, 2)
+        starts = np.flatnonzero(np.diff(middles * n_bundles // self.n_spots, prepend=-1))
+        return [slice(*ends) for ends in pairwise([*starts.tolist(), len(self.sizes)])]
+
+
+def _for_bundle(argument: Any, index: int, frames: slice) -> Any:
+    if not isinstance(argument, Shards):
+        return _Same(argument)
+    parts = argument.parts
+    return parts.bundles[index] if isinstance(parts, _Remote) else list(parts[frames])
+
+
+def _mapped(function: Callable[..., Result], *columns: Any) -> list[Result]:
+    return threaded(lambda call: function(*call), list(zip(*columns, strict=False)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from parcella.core.errors import InputError
@@ -25,14 +26,28 @@ _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 @dataclass(frozen=True)
 class Cluster:
     client: "Client"
+    #: The address of each thread's worker, when the cluster was joined.
+    threads: Sequence[str]
 
-    def submit(self, function: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:
+    @classmethod
+    def of(cls, client: "Client") -> "Cluster":
+        workers = sorted(client.nthreads().items())
+        turns = range(max(count for _, count in workers))
+        return cls(client, [name for turn in turns for name, count in workers if turn < count])
+
+    def submit(
+        self, function: Callable[..., Any], calls: Sequence[Sequence[Any]], in_turn: bool = False
+    ) -> list[Any]:
+        """`in_turn` prefers the same worker for the n-th call every time, where its data lie."""
         import dask
 
+        homes = [{"workers": name, "allow_other_workers": True} for name in self.threads]
+        submit = partial(self.client.submit, parcella_step, function, pure=False)
         # Dask advises scattering large arguments, but those are lost with their worker. The
         # arguments of a task stay with the scheduler, which can then run it again.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            return [self.client.submit(parcella_step, function, *c, pure=False) for c in calls]
+            pairs = zip(calls, cycle(homes if in_turn else [{}]), strict=False)
+            return [submit(*call, **home) for call, home in pairs]
 
     def gather(self, futures: Sequence[Any]) -> list[Any]:
         from distributed import KilledWorker
@@ -98,5 +113,5 @@ def connected(client: "Client | str | None") -> Iterator[Cluster | None]:
         for worker, release in client.run(version, "parcella", on_error="return").items():
             if release != version("parcella"):
                 raise InputError(f"The worker {worker} lacks Parcella {version('parcella')}.")
-        cleanup.callback(_current.reset, _current.set(Cluster(client)))
+        cleanup.callback(_current.reset, _current.set(Cluster.of(client)))
         yield current_cluster()
