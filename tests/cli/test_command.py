@@ -76,13 +76,15 @@ def test_options_reach_find_domains(section, tmp_path, monkeypatch):
 
     monkeypatch.setattr(parcella, "find_domains", record)
     options = "--method HAST --paper --encoder mine --tune-encoder --seed 4 --clusterer leiden"
+    options += " --transform residuals"
     options += (
         " --no-refine --stitch --view a --view b --device cpu --layer raw --library-key slide"
     )
     assert run(section, "--out", tmp_path, *options.split()) == 1
     image = replace(parcella.HAST.paper().image, encoder="mine", tune=True)
+    features = replace(parcella.HAST.paper().features, transform="residuals")
     assert given == {
-        "method": parcella.HAST.paper(image=image),
+        "method": parcella.HAST.paper(image=image, features=features),
         **{"random_state": 4, "clusterer": "leiden", "refine": False, "stitch": True},
         **{"views": ["a", "b"], "device": "cpu", "layer": "raw", "library_key": "slide"},
         "image": True,

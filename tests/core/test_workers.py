@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pandas as pd
 import pytest
-from distributed import Client
+from distributed import Client, get_task_stream
 
 import parcella
 from parcella import InputError
@@ -18,7 +18,7 @@ from parcella.cli import main
 from parcella.core import matrix, workers
 from parcella.core.workers import Cluster
 from parcella.datasets import Section, simulate_cohort
-from parcella.features import values
+from parcella.features import survey, values
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +84,7 @@ def test_workers_align_and_join_sections_as_a_local_run_does(machines, files):
 
 
 def test_counts_in_files_are_read_by_the_workers_and_never_sent(machines, files, monkeypatch):
+    monkeypatch.setattr(survey, "AXIS_SPOTS", 1000)
     local, remote = parcella.read(files), parcella.read(files, stream=True)
     submit, sent = Client.submit, []
 
@@ -128,6 +129,27 @@ def test_workers_share_the_gene_tests_and_cell_types_of_one_section(machines, fi
     assert sum(rows) == values.RUNS  # by which the values are judged
     for found, local in zip(analyses(machines[0]), expected, strict=True):
         pd.testing.assert_frame_equal(found, local, check_exact=True)
+
+
+def test_workers_share_the_counts_of_one_large_section(machines, tmp_path, monkeypatch):
+    client = machines[0]
+    parcella.datasets.simulate(n_spots=3000, n_genes=300).write_h5ad(tmp_path / "a.h5ad")
+    local, remote = (parcella.read(tmp_path / "a.h5ad", stream=True) for _ in range(2))
+    monkeypatch.setattr(survey, "AXIS_SPOTS", 1000)
+    monkeypatch.setattr(workers, "SPARE_SHARE", 0)
+    parcella.find_domains(local, 6)
+
+    def set_block(size):
+        import parcella.core.matrix
+
+        parcella.core.matrix.BLOCK_VALUES = size
+
+    client.run(set_block, 2000)
+    with get_task_stream(client) as stream:
+        parcella.find_domains(remote, 6, client=client)
+    client.run(set_block, matrix.BLOCK_VALUES)
+    assert len({task["worker"] for task in stream.data if task["key"].startswith("applied")}) == 2
+    assert_same(local, remote)
 
 
 def test_a_workers_error_and_another_release_are_named(machines, files, monkeypatch):

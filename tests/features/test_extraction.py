@@ -10,6 +10,7 @@ from parcella.core import matrix
 from parcella.core.shards import Shards
 from parcella.datasets import simulate
 from parcella.features import selection, survey
+from parcella.features.extraction import project
 from parcella.features.reduction import pooled_components, principal_components
 from parcella.features.selection import (
     autocorrelation,
@@ -91,6 +92,7 @@ def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch
     )
     arguments = (
         counts,
+        counts,
         samples,
         np.zeros(800, int),
         np.ones(1),
@@ -103,6 +105,10 @@ def test_spatial_selection_finds_the_markers_whatever_the_block_size(monkeypatch
     monkeypatch.setattr(matrix, "BLOCK_SPOTS", 70)
     in_blocks = reduce_counts(*arguments)
     np.testing.assert_allclose(in_blocks.components.joined(), whole.components.joined(), atol=1e-4)
+    scalings = whole.survey.scaling[whole.basis.genes][None]
+    projected = project(counts.parts[0], arguments[3], scalings, whole.basis, arguments[-1])
+    np.testing.assert_allclose(projected[0], whole.components.joined(), atol=1e-4)
+    np.testing.assert_allclose(projected[1], whole.depths.joined())
 
 
 def test_a_corrected_scaling_removes_what_it_is_told_to_and_keeps_the_rest(layered):

@@ -27,6 +27,8 @@ class Finding:
     method: Method = "adaptive"
     paper: Annotated[bool, option(
         "--paper", None, "Run HAST or GCAST with its paper's settings.")] = False
+    transform: Annotated[Literal["residuals", "log"] | None, option(
+        "--transform", None, "How counts become features. Else the data decide.")] = None
     seed: Seed = 0
     clusterer: Annotated[str | None, option(
         "--clusterer", "NAME", "consensus, mixture, kmeans, kmedoids, louvain or leiden.")] = None

@@ -69,7 +69,8 @@ def method_settings(plan: Plan) -> Method:
         encoder=plan.imaging.encoder or settings.image.encoder,
         tune=plan.imaging.tune or settings.image.tune,
     )
-    return replace(settings, image=image)
+    transform = plan.finding.transform or settings.features.transform
+    return replace(settings, image=image, features=replace(settings.features, transform=transform))
 
 
 def section_and_file(text: str) -> tuple[str | None, Path]:

@@ -7,6 +7,7 @@ from parcella.clustering.refinement import NEIGHBOURS_WEIGHT, ROUNDS, domain_mea
 from parcella.clustering.vote import keeping_domains
 from parcella.core.arrays import CODE, Floats, Ints, Mask
 from parcella.core.shards import Shards
+from parcella.core.threads import by_spot
 from parcella.core.tissue import Frame, features_of
 from parcella.features.reduction import row_lengths
 from parcella.features.signal import FAINT, total_variance
@@ -57,8 +58,8 @@ def is_domain(niche: Mask, labels: Ints) -> bool:
 def _with_candidate(labels: Ints, frames: Shards[Frame]) -> Ints:
     """A further label on the spots that share the strongest pattern left unexplained."""
     means, k = domain_means(features_of(frames), labels)[0], labels.max() + 1
-    residuals = frames.map(_unexplained, frames.split(labels), means.astype(np.float32))
-    seeded = keeping_domains(np.where(_like_strongest(residuals), k, labels), labels)
+    core = _like_strongest(frames.map(_unexplained, frames.split(labels), means.astype(np.float32)))
+    seeded = keeping_domains(np.where(core, k, labels), labels)
     # The seed is only the niche's core, so its neighbours must not hold it back.
     grown = refine_borders(seeded, frames, NEIGHBOURS_WEIGHT / 3)
     niche = grown == k
@@ -81,7 +82,10 @@ def _explained(means: Floats, sizes: Ints) -> float:
 
 
 def _unexplained(frame: Frame, labels: Ints, means: Floats) -> Floats:
-    return frame.diffusion.capped(CLOSE_STEPS).smooth(frame.features - means[labels])
+    """Smoothed apart, since their difference would be one more copy of the features to hold."""
+    close = frame.diffusion.capped(CLOSE_STEPS)
+    features, shares = close.smooth(frame.features), close.shares(labels, len(means))
+    return by_spot(lambda own, near: own - near @ means, features, shares)
 
 
 def _like_strongest(residuals: Shards[Floats]) -> Ints:

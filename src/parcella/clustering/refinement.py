@@ -29,7 +29,7 @@ def refine_borders(labels: Ints, frames: Shards[Frame], weight: float = NEIGHBOU
     """
     features, k = features_of(frames), int(labels.max()) + 1
     moment = covariance(features)
-    priors, pooled = frames.map(_log_shares, frames.split(labels), k, weight), frames.map(_pooled)
+    pooled, priors = frames.map(_pooled), frames.map(_log_shares, frames.split(labels), k, weight)
     for _ in range(ROUNDS):
         means, sizes = domain_means(features, labels)
         model = from_means(sizes[None] / len(labels), means[None], moment[None], TINY)

@@ -1,26 +1,24 @@
 """Values by spot and gene that are worked on a block of spots at a time, in memory or on disk."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from parcella.core.arrays import Ints, Mask, Sparse, blocks
 from parcella.core.threads import thread_count, threaded
-
-if TYPE_CHECKING:
-    from parcella.core.workers import Cluster
+from parcella.core.workers import Cluster, fellow_workers
 
 BLOCK_VALUES = 1 << 21
 # Blocks from memory cost little to fetch, and stay in the cache if so many times smaller.
 SMALLER_IN_MEMORY = 4
 BLOCK_SPOTS = 1 << 15
-BLOCKS_PER_TASK = 4
-PROBED_RUNS, RUN_SPOTS = 16, 256
+BLOCKS_PER_TASK, SHARED_BLOCKS = 4, 16
 
 Result = TypeVar("Result")
 Step = Callable[[Sparse], Sparse]
@@ -69,7 +67,7 @@ class Matrix:
     parts: Sequence[Part]
     n_genes: int
     #: Where `map` runs, if not here.
-    cluster: "Cluster | None" = None
+    cluster: Cluster | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """On a worker, `map` runs there."""
@@ -153,13 +151,17 @@ class Matrix:
         first, *others = replace(self, cluster=None).map(lambda block: block)
         return sparse.vstack([first, *others], format="csr") if others else first
 
-    def probe(self) -> Sparse:
-        """What to judge the values by: all that are in memory, or runs of spots from all over."""
-        if not self.on_disk:
-            return self.read()
-        runs = np.linspace(0, len(self), PROBED_RUNS, endpoint=False, dtype=int)
-        rows = np.unique(runs[:, None] + np.arange(RUN_SPOTS))
-        return self[rows[rows < len(self)]].read()
+    def held(self) -> "Matrix":
+        """The same, read once and for all."""
+        return Matrix.of(self.read())
+
+
+@contextmanager
+def shared_out(values: Matrix) -> Iterator[Matrix]:
+    """On a worker, many values in files are gone through by all the workers."""
+    is_large = values.on_disk and values.n_values > SHARED_BLOCKS * BLOCK_VALUES
+    with fellow_workers() if is_large else nullcontext() as cluster:
+        yield replace(values, cluster=cluster)
 
 
 def _applied(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:

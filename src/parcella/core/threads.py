@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 from typing import TypeVar
 
@@ -19,8 +20,28 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _thread = threading.local()
-# BLAS has one limit for the whole process. Calls take turns, lest one restore that of another.
-_turn = threading.RLock()
+
+
+class _OneCore:
+    """BLAS has one limit for the whole process: the first call sets it, and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._calls, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._calls == 0:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._calls += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._calls -= 1
+            if self._calls == 0:
+                self._limit.close()
+
+
+_one_core = _OneCore()
 
 
 @cache
@@ -44,7 +65,7 @@ def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
     """The function of each item. Each runs on one core: BLAS rounds otherwise on several."""
     if thread_count() == 1:
         return list(map(function, items))
-    with _turn, _blas().limit(limits=1):
+    with _one_core:
         if (threads := min(thread_count(), len(items))) < 2:
             return list(map(function, items))
         with ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "pooled", 1)) as pool:

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from parcella.core.errors import InputError
 from parcella.core.threads import alone
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
     from distributed import Client
 
 CONNECTION_SECONDS = 10
+SPARE_SHARE = 0.2
 
 _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+_in_task = ContextVar("in_task", default=False)
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,18 @@ class Cluster:
         import dask
 
         homes = [{"workers": name, "allow_other_workers": True} for name in self.threads]
-        submit = partial(self.client.submit, parcella_step, function, pure=False)
+        name = function.__name__.strip("_")
+        submit = partial(self.client.submit, _task, function)
         # Dask advises scattering large arguments, but those are lost with their worker. The
         # arguments of a task stay with the scheduler, which can then run it again.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             pairs = zip(calls, cycle(homes if in_turn else [{}]), strict=False)
-            return [submit(*call, **home) for call, home in pairs]
+            return [submit(*call, key=f"{name}-{uuid4().hex}", **home) for call, home in pairs]
+
+    def spare_bytes(self) -> float:
+        """What each worker can hold beside its work."""
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        return SPARE_SHARE * min((each["memory_limit"] or 0 for each in workers), default=0)
 
     def gather(self, futures: Sequence[Any]) -> list[Any]:
         from distributed import KilledWorker
@@ -60,9 +69,25 @@ class Cluster:
             ) from error
 
 
-def parcella_step(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Rounds as a local run does. The name is what Dask's dashboard shows."""
-    return alone(function, *arguments)
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Rounds as a local run does."""
+    token = _in_task.set(True)
+    try:
+        return alone(function, *arguments)
+    finally:
+        _in_task.reset(token)
+
+
+@contextmanager
+def fellow_workers() -> Iterator[Cluster | None]:
+    """The cluster, if this is one of its tasks, which then gives up its place while it waits."""
+    if not _in_task.get():
+        yield None
+        return
+    from distributed import worker_client
+
+    with worker_client() as client:
+        yield Cluster.of(client)
 
 
 def started(cluster: Cluster | None, function: Callable[..., Any], *arguments: Any) -> Any:

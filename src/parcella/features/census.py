@@ -10,7 +10,6 @@ from parcella.core.matrix import Matrix
 from parcella.core.shards import Shards
 from parcella.core.sparse_rows import with_values
 from parcella.features.settings import Features
-from parcella.features.survey import Subsample
 
 # The share of values above zero is 0.98 in a protein panel, and 0.05 to 0.69 in public RNA data.
 DENSE = 0.9
@@ -26,8 +25,8 @@ class Census:
     labels: bool
 
     @classmethod
-    def of(cls, counts: Shards[Matrix], samples: Shards[Subsample]) -> "Census":
-        totals, values, spots = np.split(counts.map(_tally, samples).total(), [-2, -1])
+    def of(cls, sampled: Shards[Matrix]) -> "Census":
+        totals, values, spots = np.split(sampled.map(_tally).total(), [-2, -1])
         density = values[0] / max(spots[0] * np.count_nonzero(totals), 1)
         return cls(
             (totals / max(totals.sum(), 1e-30)).astype(np.float32),
@@ -73,9 +72,9 @@ def _weighted(weights: Floats, block: Sparse) -> Sparse:
     return with_values(block, block.data * weights.take(block.indices))
 
 
-def _tally(counts: Matrix, sample: Subsample) -> Floats:
+def _tally(counts: Matrix) -> Floats:
     """Each gene's total, then the number of values, and of spots that have any."""
-    seen = counts[sample.rows].read()
-    totals = np.ones(len(sample.rows), np.float32) @ seen
+    seen = counts.read()
+    totals = np.ones(len(counts), np.float32) @ seen
     filled = np.count_nonzero(seen.data), np.count_nonzero(np.diff(seen.indptr))
     return np.concatenate([totals, filled], dtype=np.float64)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from parcella.core.arrays import Floats, Ints, Sparse, blocks, is_identity
 from parcella.core.errors import InputError
-from parcella.core.matrix import Matrix
+from parcella.core.matrix import Matrix, shared_out
 from parcella.core.sparse_rows import row_totals
 from parcella.core.threads import threaded
 from parcella.features import selection
@@ -54,8 +54,9 @@ class Basis:
         return Basis(known.searchsorted(self.genes), self.loadings, own)
 
 
-def fit_basis(survey: Survey, removed: Floats, settings: Features) -> tuple[Basis, Scaling]:
-    """The basis once `removed` is taken from each batch, and each batch's scaling of its genes."""
+def fit_basis(survey: Survey, removed: Floats, settings: Features) -> tuple[Basis, Scaling, Floats]:
+    """The basis once `removed` is taken from each batch, each batch's scaling of its genes, and
+    the standardised spots that it was fitted to."""
     spatial = settings.selection == "spatial"
     genes = _choose(
         survey.score + survey.between(removed) if spatial else survey.score, survey, settings
@@ -78,7 +79,7 @@ def fit_basis(survey: Survey, removed: Floats, settings: Features) -> tuple[Basi
         for rows in blocks(len(own), BLOCK_VALUES // len(genes) + 1)
     ]
     threaded(fill, jobs)
-    return Basis(genes, principal_axes(stacked, settings.n_components)), scalings
+    return Basis(genes, principal_axes(stacked, settings.n_components)), scalings, stacked
 
 
 def project(
@@ -93,11 +94,12 @@ def project(
         return np.column_stack([row_totals(block), expression.project(loadings)])
 
     both = np.empty((len(counts), 1 + basis.loadings.shape[1]), np.float32)
-    for batch in np.flatnonzero(np.bincount(batches)):
-        rows, start, own = np.flatnonzero(batches == batch), 0, scalings[batch]
-        padded = Scaling(np.pad(own.centre, (0, 1)), np.pad(own.inverse_sd, (0, 1)))
-        for block in counts[rows].map(partial(of_block, padded)):
-            both[rows[start : (start := start + len(block))]] = block
+    with shared_out(counts) as counts:
+        for batch in np.flatnonzero(np.bincount(batches)):
+            rows, start, own = np.flatnonzero(batches == batch), 0, scalings[batch]
+            padded = Scaling(np.pad(own.centre, (0, 1)), np.pad(own.inverse_sd, (0, 1)))
+            for block in counts[rows].map(partial(of_block, padded)):
+                both[rows[start : (start := start + len(block))]] = block
     return both[:, 1:], both[:, 0]
 
 

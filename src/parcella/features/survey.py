@@ -24,7 +24,6 @@ from parcella.features.standardise import (
 
 BLOCK_VALUES = 1 << 19
 AXIS_SPOTS = 30_000
-# The counts of more subsampled spots are read again, and not held.
 HELD_SPOTS = 2 * AXIS_SPOTS
 
 
@@ -96,14 +95,20 @@ class Survey:
         )
 
 
+def subsampled(counts: Shards[Matrix], samples: Shards[Subsample]) -> Shards[Matrix]:
+    """Several steps read these counts, so they are held in memory unless they are many."""
+    sampled = counts.map(lambda own, sample: own[sample.rows], samples)
+    n_spots = np.minimum(counts.sizes, AXIS_SPOTS).sum()
+    return sampled.map(Matrix.held) if n_spots <= HELD_SPOTS else sampled
+
+
 def survey_genes(
-    counts: Shards[Matrix], samples: Shards[Subsample], batches: Ints, settings: Features
+    sampled: Shards[Matrix], samples: Shards[Subsample], batches: Ints, settings: Features
 ) -> Survey:
     sizes = np.array(samples.map(lambda sample: len(sample.rows)).gather())
-    sampled = counts.map(_sampled, samples, sizes.sum() <= HELD_SPOTS)
     scaling = fit_scaling(sampled.map(_moments, settings).total())
     summaries = sampled.map(
-        _summarise, samples, counts.split(batches), settings, scaling, AXIS_SPOTS / sizes.sum()
+        _summarise, samples, sampled.split(batches), settings, scaling, AXIS_SPOTS / sizes.sum()
     ).gather()
     parts = [part for summary in summaries for part in summary.parts]
     means, weights = weighted_means(
@@ -128,10 +133,6 @@ def survey_genes(
         n_edges=np.array([summary.n_edges for summary in summaries]),
         sizes=sizes,
     )
-
-
-def _sampled(counts: Matrix, sample: Subsample, held: bool) -> Matrix:
-    return Matrix.of(counts[sample.rows].read()) if held else counts[sample.rows]
 
 
 def _moments(counts: Matrix, settings: Features) -> Floats:

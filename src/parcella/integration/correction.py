@@ -8,6 +8,8 @@ from parcella.core.arrays import Floats, Ints, sample_rows, weighted_means
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.shards import Shards
+from parcella.core.sparse_rows import row_totals
+from parcella.core.threads import alone
 from parcella.features.extraction import Basis, fit_basis, project
 from parcella.features.reduction import principal_axes, principal_components
 from parcella.features.selection import beyond_chance
@@ -37,25 +39,31 @@ class Reduced:
 
 def reduce_counts(
     counts: Shards[Matrix],
+    sampled: Shards[Matrix],
     samples: Shards[Subsample],
     batches: Ints,
     packings: Floats,
     settings: Features,
 ) -> Reduced:
-    survey, own = survey_genes(counts, samples, batches, settings), counts.split(batches)
+    survey, own = survey_genes(sampled, samples, batches, settings), counts.split(batches)
     traits = np.column_stack([survey.depths, packings])
     removed, corrections = np.zeros_like(survey.differences), None
     if len(removed) > 1:
-        basis, scalings = fit_basis(survey, survey.differences, settings)
+        basis, scalings = fit_basis(survey, survey.differences, settings)[:2]
         basis = replace(basis, loadings=tissue_axes(basis.loadings))
-        along = counts.map(_along_axes, samples, *_by_frame(own, scalings), basis, settings)
+        along = sampled.map(_along_axes, samples, *_by_frame(own, scalings), basis, settings)
         seen = BatchSamples.of(along, samples, batches, traits, survey.patterned)
         levels = survey.scaling[basis.genes].levels
         removed, corrections = _correct(survey.differences, survey.weights, basis, levels, 1, seen)
-    basis, scalings = fit_basis(survey, removed, settings)
-    both = counts.map(project, *_by_frame(own, scalings), basis, settings)
+    basis, scalings, fitted = fit_basis(survey, removed, settings)
+    if len(fitted) == counts.n_spots and len(survey.parts) == len(counts.sizes):
+        # The axes were fitted to all spots, in their order.
+        components = counts.split(alone(np.matmul, fitted, basis.loadings)).placed()
+        depths = counts.holding([row_totals(part.counts) for part in survey.parts]).placed()
+    else:
+        both = counts.map(project, *_by_frame(own, scalings), basis, settings)
+        components, depths = both.map(lambda pair: pair[0]), both.map(lambda pair: pair[1])
     patterned = beyond_chance(survey.within + survey.between(removed))
-    components, depths = both.map(lambda pair: pair[0]), both.map(lambda pair: pair[1])
     return Reduced(components, patterned, traits, corrections, depths, basis, survey)
 
 
@@ -106,8 +114,7 @@ def _along_axes(
     basis: Basis,
     settings: Features,
 ) -> tuple[Floats, Floats]:
-    rows = sample.rows
-    components, depths = project(counts[rows], batches[rows], scalings, basis, settings)
+    components, depths = project(counts, batches[sample.rows], scalings, basis, settings)
     return components, baseline_at(depths, settings)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from parcella.core.arrays import Floats, Ints
+from parcella.core.matrix import Matrix
 from parcella.core.shards import Shards
 from parcella.core.study import Study
 from parcella.core.tissue import Frame, Tissue, features_of
@@ -13,13 +14,15 @@ from parcella.features.census import Census, gene_weights, suited_to_ready, weig
 from parcella.features.extraction import Basis, Calibration
 from parcella.features.reduction import pooled_means, row_lengths
 from parcella.features.signal import Strength, spatial_dimension
-from parcella.features.survey import Subsample
+from parcella.features.survey import Subsample, subsampled
 from parcella.graphs.frames import balanced, frame_of
 from parcella.graphs.neighbours import rows_by_group, tissue_graph
 from parcella.graphs.operators import side_by_side
 from parcella.graphs.scales import own_steps, packing, scale_table, shared_steps, subsample
 from parcella.integration.correction import reduce_counts, reduce_ready
 from parcella.methods import Method
+
+BYTES_PER_VALUE = 8
 
 
 def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
@@ -29,10 +32,12 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     samples = graphs.map(subsample, study.points)
     packings = np.array(study.points.map(packing, samples).gather())
     if isinstance(study.values, Shards):
-        census = Census.of(study.values, samples)
+        counts = _held_by_workers(study.values)
+        census = Census.of(sampled := subsampled(counts, samples))
         settings = census.suited(settings)
-        counts = study.values.map(weighted, gene_weights(census.shares, settings))
-        reduced = reduce_counts(counts, samples, batches, packings, settings)
+        weights = gene_weights(census.shares, settings)
+        counts, sampled = counts.map(weighted, weights), sampled.map(weighted, weights)
+        reduced = reduce_counts(counts, sampled, samples, batches, packings, settings)
     else:
         values, settings = suited_to_ready(study.values, settings)
         reduced = reduce_ready(values, samples, batches, packings, settings)
@@ -46,6 +51,7 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     features = components.map(balanced, settings)
     steps = shared_steps(features.map(own_steps, samples), reduced.traits)
     frames = features.map(frame_of, reduced.depths, study.points, graphs, steps, strength)
+    del features, graphs  # large, and the frames have what they need of them
     centre = pooled_means(features_of(frames))
     frames = frames.map(lambda frame: frame.with_features(frame.features - centre))
     corrections = _corrections(study, reduced.corrections)
@@ -59,6 +65,18 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     calibration = Calibration(survey.scaling, census.shares, strength, centre, scales)
     basis = Basis(reduced.basis.genes, reduced.basis.loadings[:, :width], calibration)
     return replace(tissue, basis=basis)
+
+
+def _held_by_workers(counts: Shards[Matrix]) -> Shards[Matrix]:
+    """Workers that have room for their counts read them from the files only once."""
+    if counts.cluster is None:
+        return counts
+    spots = max(counts.n_spots / len(set(counts.cluster.threads)), *counts.sizes)
+    return counts.map(_held_if_small, counts.cluster.spare_bytes() / BYTES_PER_VALUE / spots)
+
+
+def _held_if_small(counts: Matrix, values_per_spot: float) -> Matrix:
+    return counts.held() if counts.n_values < values_per_spot * len(counts) else counts
 
 
 def _corrections(study: Study, sizes: Floats | None) -> list[dict[str, object]]:
