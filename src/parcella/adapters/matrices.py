@@ -1,10 +1,7 @@
 """Whatever an AnnData holds as `X` or a layer, in memory or on disk, as a checked `Matrix`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -16,10 +13,9 @@ from scipy import sparse
 from parcella.adapters.allowance import Allowance, allowing
 from parcella.adapters.checked_values import checked
 from parcella.adapters.regrouping import from_columns
+from parcella.adapters.row_readers import RowReader, array_rows, closed, from_file, naming_faults
 from parcella.adapters.scratch import Unpacked
 from parcella.adapters.stored_rows import csr_rows
-from parcella.core.arrays import Sparse
-from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix, Part
 
 
@@ -74,27 +70,11 @@ def as_matrix(stored: Any, name: str, *, keep_open: bool = True) -> Matrix:
         unpacked = copies.setdefault("unpacked", Unpacked())
         return from_file(stored.group, stored.shape, name, unpacked, keep_open=keep_open)
     if "by spot" not in copies:
-        with _naming(name), allowing(Allowance.of(stream=True)):
+        with naming_faults(name), allowing(Allowance.of(stream=True)):
             arrays = stored.group["data"], stored.group["indices"], stored.group["indptr"][:]
             values = from_columns(*arrays, stored.shape[0])
         copies["by spot"] = values if isinstance(values, Matrix) else Matrix.of(values)
     return copies["by spot"]
-
-
-def from_file(
-    group: Any,
-    shape: tuple[int, int],
-    name: str,
-    unpacked: Unpacked | None = None,
-    *,
-    keep_open: bool = False,
-) -> Matrix:
-    """The matrix of a group with the three arrays of CSR."""
-    is_packed = isinstance(group, h5py.Group) and group["data"].compression
-    unpacked = (unpacked or Unpacked()) if is_packed else None
-    reader = _Reader(group if keep_open else _closed(group), shape[1], name, unpacked)
-    per_spot = group["data"].shape[0] / max(shape[0], 1)
-    return Matrix([Part(reader, np.arange(shape[0]), per_spot)], shape[1])
 
 
 def rows_of(stored: Any, rows: slice) -> Any:
@@ -104,8 +84,7 @@ def rows_of(stored: Any, rows: slice) -> Any:
         return as_matrix(stored, "X")[numbers].read().astype(stored.dtype)
     if isinstance(stored, CSRDataset):
         return csr_rows(stored.group, rows, stored.shape[1])
-    block = stored[rows]
-    return block.compute(scheduler="synchronous") if hasattr(block, "compute") else block
+    return array_rows(stored, rows)
 
 
 def _dense_or_dask(stored: Any, name: str, keep_open: bool) -> Matrix:
@@ -114,7 +93,7 @@ def _dense_or_dask(stored: Any, name: str, keep_open: bool) -> Matrix:
     if hasattr(stored, "compute"):  # a Dask array does not say how sparse it is
         per_spot = checked(rows_of(stored, slice(stored.chunksize[0])), name).nnz
         per_spot /= stored.chunksize[0]
-    reader = _Reader(stored if keep_open else _closed(stored), n_genes, name)
+    reader = RowReader(stored if keep_open else closed(stored), n_genes, name)
     return Matrix([Part(reader, np.arange(n_spots), per_spot)], n_genes)
 
 
@@ -129,63 +108,3 @@ def _copies_of(stored: CSRDataset | CSCDataset) -> dict[str, Any]:
 @lru_cache(maxsize=4)
 def _kept(identity: object) -> dict[str, Any]:
     return {}
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, RuntimeError, ValueError) as error:
-        raise InputError(f"{name} cannot be read from its file: {error}") from error
-
-
-@dataclass(frozen=True)
-class _Reader:
-    #: An array, a group of CSR, or where either lies.
-    stored: Any
-    n_genes: int
-    name: str
-    unpacked: Unpacked | None = None
-
-    def __call__(self, rows: slice) -> Sparse:
-        return self.unpacked.rows(rows, self._read) if self.unpacked else self._read(rows)
-
-    def _read(self, rows: slice) -> Sparse:
-        opening = (
-            self.stored.opened() if isinstance(self.stored, _InFile) else nullcontext(self.stored)
-        )
-        with _naming(self.name), opening as stored:
-            if hasattr(stored, "shape"):
-                block = rows_of(stored, rows)
-            else:
-                block = csr_rows(stored, rows, self.n_genes, np.float32)
-        return checked(block, self.name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Reader, (_closed(self.stored), self.n_genes, self.name)
-
-
-@dataclass(frozen=True)
-class _InFile:
-    """A matrix in HDF5 that is opened for each read: a worker can be sent it, and a cohort does
-    not run out of open files."""
-
-    path: Path
-    element: str
-    modified: int
-
-    @contextmanager
-    def opened(self) -> Iterator[Any]:
-        if int(self.path.stat().st_mtime) != self.modified:
-            raise OSError(f"{self.path} has changed since it was opened.")
-        with h5py.File(self.path) as file:
-            yield file[self.element]
-
-
-def _closed(stored: Any) -> Any:
-    if not isinstance(stored, h5py.HLObject):
-        return stored
-    path = Path(stored.file.filename).resolve()
-    return _InFile(path, stored.name, int(path.stat().st_mtime))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,12 +42,19 @@ class Measured:
 def measured_genes(
     adata: AnnData, counts: Matrix | None, sections: pd.Categorical, library_key: str | None
 ) -> Measured:
-    """The record that `read` left or, for sections that were joined elsewhere, a judgement."""
+    """The record that `read` left or, for sections that were joined elsewhere, a judgement.
+
+    That is by `counts`, or else by `X`.
+    """
     absent_genes.require_meaning(stated := adata.uns.get(ABSENT_GENES))
     if _is_tabled(adata) and JUDGED_BY not in adata.uns:
         return Measured(stored_panels(adata))
     complete = Measured(Panels.complete(adata.n_obs, adata.n_vars))
-    if stated == "zero" or counts is None or len(sections.categories) < 2:
+    if stated == "zero" or len(sections.categories) < 2:
+        return complete
+    try:
+        counts = counts or inputs.counts(adata)
+    except InputError:  # there is no X, or it is scaled
         return complete
     complete = replace(complete, judged_by=library_key or SECTION_KEY)
     groups = rows_by_group(sections.codes)
@@ -86,7 +92,10 @@ def stored_panels(adata: AnnData) -> Panels:
         return Panels.complete(adata.n_obs, adata.n_vars)
     sections = inputs.sections(adata, judged_by if judged_by in adata.obs else None)
     if not _is_tabled(adata):
-        return _judged_now(adata, sections)
+        found = measured_genes(adata, None, sections, None)
+        for sentence in found.inferred:
+            logging.getLogger("parcella").info("%s", sentence)
+        return found.panels
     table = adata.varm[MEASURED_KEY]
     genes = table.reindex(columns=sections.categories, fill_value=False).to_numpy(bool).T.copy()
     if (renamed := ~sections.categories.isin(table.columns)).any():
@@ -104,17 +113,6 @@ def gene_panels(adata: AnnData) -> Panels:
 
 def _is_tabled(adata: AnnData) -> bool:
     return isinstance(adata.varm.get(MEASURED_KEY), pd.DataFrame)
-
-
-def _judged_now(adata: AnnData, sections: pd.Categorical) -> Panels:
-    counts = None
-    if len(sections.categories) > 1:
-        with suppress(InputError):  # no X, or scaled values
-            counts = inputs.counts(adata)
-    found = measured_genes(adata, counts, sections, None)
-    for sentence in found.inferred:
-        logging.getLogger("parcella").info("%s", sentence)
-    return found.panels
 
 
 def _panels(genes: np.ndarray, sections: pd.Categorical) -> Panels:

@@ -10,13 +10,12 @@ from anndata.utils import make_index_unique
 
 from parcella.adapters import inputs
 from parcella.adapters.groupings import Grouping, groupings
+from parcella.adapters.interleaved import interleave
 from parcella.adapters.schema import SECTION_KEY
 from parcella.core.arrays import Floats, Ints
-from parcella.core.sparse_rows import row_totals, scale_rows
 from parcella.graphs.overlap import Neighbourhood, fill_the_space
 
 FEWEST_SPOTS, GLANCED_SPOTS = 20, 1000
-COMPARED_GENES = 200
 #: Where coordinates and sections are stored that the data had under no key.
 GLOBAL_KEY, FOUND_KEY = "spatial_global", "section_found"
 OVERRULE = "library_key (--library-key) overrules this."
@@ -111,37 +110,13 @@ def _separating(adata: AnnData, points: Floats, frames: Ints) -> Grouping | None
         groups = grouping.codes(near.rows)
         if groups.min() < 0 or not 0 < groups.max() < len(groups) / 3:
             continue
-        if near.keep_distance(groups) or _interleave(adata, near, grouping, groups):
+        if near.keep_distance(groups) or interleave(adata, near, grouping, groups):
             codes = grouping.codes(slice(None))
             # A cell's number within its field also keeps its distance, but in many small groups.
             large = grouping.is_likely or codes.max() ** 2 < len(codes)
             if codes.min() >= 0 and large and fill_the_space(points, codes):
                 passed.append((not grouping.is_likely, codes.max(), len(passed), grouping))
     return min(passed)[-1] if passed else None
-
-
-def _interleave(adata: AnnData, near: Neighbourhood, grouping: Grouping, groups: Ints) -> bool:
-    """Cell types pass through each other too, and differ, so the column must be a likely one."""
-    if not (grouping.is_likely and near.pass_through(groups)):
-        return False
-    # Merging leaves each section's rows together, and chance does not.
-    if grouping.is_declared or np.count_nonzero(np.diff(groups)) == groups.max():
-        return True
-    profiles = _profiles(adata, near.rows)
-    return profiles is not None and near.hold_other_tissue(groups, profiles)
-
-
-def _profiles(adata: AnnData, rows: Ints) -> Floats | None:
-    """The roots of the shares of the most variable genes or, without counts, ready features."""
-    if (adata.X is None and not inputs.layer_names(adata)) or not adata.n_vars:
-        ready = [key for key in adata.obsm if key.startswith("X_")]
-        return inputs.matrix(adata, ready[0])[rows] if ready else None
-    layer = inputs.layer_names(adata)[0] if adata.X is None else None
-    values = inputs.expression(adata, layer)[rows].read()
-    if values.data.min(initial=0) >= 0:
-        values = scale_rows(values, 1 / row_totals(values).clip(1e-12)).sqrt()
-    spreads = values.power(2).mean(axis=0) - values.mean(axis=0) ** 2
-    return values[:, np.argsort(spreads)[-COMPARED_GENES:]].toarray()
 
 
 def _divides(groups: Ints, rows: Ints) -> bool:

@@ -96,10 +96,10 @@ def as_sections(adata: AnnData, names: Iterable[str]) -> None:
         adata.uns["spatial"][name]["metadata"]["left_out"] = {}
 
 
-def state(adata: AnnData, sentence: str) -> None:
+def state(adata: AnnData, sentence: str, level: int = logging.INFO) -> None:
     """Say what was inferred about the files, in the log and for the report."""
-    log.info("%s", sentence)
-    adata.uns.setdefault(READ_INFERRED, []).append(sentence)
+    log.log(level, "%s", sentence)
+    adata.uns[READ_INFERRED] = [*adata.uns.get(READ_INFERRED, ()), sentence]
 
 
 def with_unique_names(genes: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Attach the user's own image to a section, with a small copy of it for figures."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ from anndata import AnnData
 
 from parcella.adapters.entries import section_entries, stored_entries
 from parcella.adapters.pixels import as_affine, transformed
-from parcella.adapters.schema import READ_INFERRED
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.histology.slides import Slide, open_slide
+from parcella.io.assemble import state
 from parcella.io.files import naming
 from parcella.io.image_alignment import ImageScale, alignment_beside, stated_scale
 from parcella.io.image_preview import add_preview
@@ -44,8 +43,7 @@ def attach_image(adata: AnnData, name: str, path: Path, given: ImageScale | None
             f"The image {path.name} was placed by Xenium's alignment file {found.name}, which "
             "lies beside it. Give a matrix as image_scale (--image-scale) to overrule that."
         )
-        logging.getLogger("parcella").info("%s", sentence)
-        adata.uns[READ_INFERRED] = [*adata.uns.get(READ_INFERRED, []), sentence]
+        state(adata, sentence)
 
 
 def _choose_scale(

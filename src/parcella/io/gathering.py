@@ -1,7 +1,7 @@
 """Bring the files that were read into one AnnData, with all that was inferred about them."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 
 from anndata import AnnData
@@ -12,10 +12,9 @@ from parcella.adapters.entries import stored_entries
 from parcella.adapters.overlaid import place
 from parcella.adapters.schema import ABSENT_GENES, READ_INFERRED, SECTION_KEY
 from parcella.core.errors import InputError
+from parcella.io.assemble import state
 from parcella.io.checks import is_blank
 from parcella.io.joining import stack
-
-log = logging.getLogger("parcella")
 
 #: Platforms whose files hold one frame of coordinates.
 ONE_FRAME = "Stereo-seq", "Visium HD", "Xenium", "MERSCOPE"
@@ -42,7 +41,8 @@ def separate_overlaid(adata: AnnData, *, alone: bool) -> None:
             adata.uns["spatial"] = {
                 name: deepcopy(entries[0]) for name in found.sections.categories
             }
-    _state(adata, found.inferred)
+    for sentence in found.inferred:
+        state(adata, sentence)
 
 
 def gather(
@@ -58,20 +58,11 @@ def gather(
     adata = next(iter(filled.values()))
     if len(filled) > 1:
         adata = stack(filled, absent_genes, restore=values is None)
-        said = [each for part in (*filled.values(), adata) for each in _said(part)]
+        said = [
+            each for part in (*filled.values(), adata) for each in part.uns.get(READ_INFERRED, ())
+        ]
         adata.uns[READ_INFERRED] = list(dict.fromkeys(said))
-    blank = [
-        f"Section {name!r} is empty, so it is left out." for name in files if name not in filled
-    ]
-    _state(adata, blank, logging.WARNING)
+    for name in files:
+        if name not in filled:
+            state(adata, f"Section {name!r} is empty, so it is left out.", logging.WARNING)
     return adata
-
-
-def _said(adata: AnnData) -> list[str]:
-    return list(adata.uns.get(READ_INFERRED, ()))
-
-
-def _state(adata: AnnData, sentences: Iterable[str], level: int = logging.INFO) -> None:
-    for sentence in sentences:
-        log.log(level, "%s", sentence)
-        adata.uns[READ_INFERRED] = [*_said(adata), sentence]

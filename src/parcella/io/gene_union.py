@@ -30,8 +30,6 @@ from parcella.io.assemble import state, with_unique_names
 from parcella.io.files import naming
 from parcella.io.gene_matching import match_genes, too_few_shared
 
-log = logging.getLogger("parcella")
-
 OVERRULING = 'read with absent_genes="{0}" (--absent-genes {0})'
 
 
@@ -53,7 +51,7 @@ def on_all_genes(
         try:
             values[layer], _ = _values(files, layer, restore)
         except InputError as error:
-            log.warning("The layer %r is left out. %s", layer, error)
+            state(adata, f"The layer {layer!r} is left out. {error}", logging.WARNING)
         else:
             adata.layers[layer] = _stacked(values[layer], selections)
 

@@ -45,6 +45,15 @@ def test_a_raw_matrix_is_cut_to_the_tissue_and_read_only_when_named(tissue, tmp_
     assert entry(raw)["metadata"]["left_out"]["spots off the tissue"] == 4
 
 
+def test_only_a_raw_matrix_may_have_spots_without_a_position(tissue, tmp_path, monkeypatch):
+    tissue.mtx(tmp_path)
+    tissue.positions()[:-2].to_csv(tmp_path / "tissue_positions.csv", index=False)
+    with pytest.raises(parcella.InputError, match="2 of 24 spots have no position"):
+        parcella.read(tmp_path)
+    monkeypatch.setattr("parcella.io.platforms.visium.SPOTS_OF_A_SLIDE", [24])
+    tissue.check(parcella.read(tmp_path), slice(2, None))
+
+
 def test_geo_files_of_two_samples_in_one_folder(tissue, tmp_path):
     tissue.mtx(tmp_path, "GSM1_A_")
     tissue.positions().to_csv(

@@ -144,7 +144,7 @@ def test_a_compressed_file_is_unpacked_once_and_never_taken_for_its_successor(
         path = (tmp_path / "draft.h5ad").replace(tmp_path / "a.h5ad")
         opened.append(parcella.read(path, stream=True))
         assert (inputs.expression(opened[-1]).read() != factor * layered.X).nnz == 0
-    monkeypatch.setattr("parcella.adapters.matrices.csr_rows", None)
+    monkeypatch.setattr("parcella.adapters.row_readers.csr_rows", None)
     for factor, adata in enumerate(opened, 1):
         rows = np.arange(7, 90, 3)
         assert (inputs.expression(adata)[rows].read() != factor * layered.X[rows]).nnz == 0

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from parcella.adapters.allowance import allowance
-from parcella.adapters.matrices import from_file
+from parcella.adapters.row_readers import from_file
 from parcella.adapters.stored_rows import csr_rows
 from parcella.core.arrays import Sparse
 from parcella.core.errors import InputError

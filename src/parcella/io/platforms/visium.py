@@ -26,6 +26,8 @@ POSITIONS = [r"tissue_positions\.parquet", rf"tissue_positions{TABLE_SUFFIX}"]
 POSITIONS += [rf"tissue_positions_list{TABLE_SUFFIX}"]
 COLUMNS = ["barcode", "in_tissue", "array_row", "array_col"]
 COLUMNS += ["pxl_row_in_fullres", "pxl_col_in_fullres"]
+#: In a capture area of 6.5 mm, and of 11 mm.
+SPOTS_OF_A_SLIDE = 4_992, 14_336
 # Spots are 100 µm apart on a hexagonal grid whose columns are numbered in half steps.
 MICRONS_PER_COLUMN_AND_ROW = np.array([50, 50 * np.sqrt(3)])
 
@@ -45,7 +47,9 @@ def read_visium(sample: SectionFiles) -> AnnData:
     pixels = np.column_stack([table.numbers(f"pxl_{axis}_in_fullres") for axis in ("col", "row")])
     is_hd = "bin_size_um" in read_scales(sample) or ends_in(table.path, ".parquet")
     grid = None if is_hd else np.column_stack([table.numbers(f"array_{a}") for a in ("col", "row")])
-    filtered = "filtered" in counts_file.relative_to(sample.folder).as_posix().lower()
+    counts, name = tenx.read_matrix(counts_file), counts_file.relative_to(sample.folder).as_posix()
+    filtered = "filtered" in name.lower()
+    is_raw = not filtered and ("raw" in name.lower() or len(counts.spots) in SPOTS_OF_A_SLIDE)
     positions = Positions(
         table.path,
         table.text("barcode"),
@@ -53,10 +57,10 @@ def read_visium(sample: SectionFiles) -> AnnData:
         table.others("barcode", *COLUMNS[-2:]),
         in_tissue=(table.numbers("in_tissue") > 0) | filtered,
         # Archives often keep only the tissue's rows, and a cut Parquet file cannot be opened.
-        partial=is_hd or (not filtered and bool(table.numbers("in_tissue").all())),
+        partial=is_hd or (is_raw and bool(table.numbers("in_tissue").all())),
     )
     platform = "Visium HD" if is_hd else "Visium"
-    adata = assemble(tenx.read_matrix(counts_file), positions, platform)
+    adata = assemble(counts, positions, platform)
     adata.obs[table.name("in_tissue")] = 1  # a filtered matrix overrules the table
     areas = {} if is_hd else part_capture_areas(adata, sample)
     for name, files in (areas or {"section": sample}).items():
