@@ -109,7 +109,7 @@ def add_titles(
         raise InputError(f"This figure has {len(axes)} panels, but title holds {len(titles)}.")
     for ax, title in zip(axes, titles, strict=True):
         if title:
-            ax.set_title(literal(title))
+            ax.set_title(literal(title), y=1)  # placed by itself, it would measure every tick
 
 
 def legend(ax: Axes, names: Sequence[str], colours: Sequence[str], title: str) -> None:

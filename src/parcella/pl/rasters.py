@@ -24,6 +24,7 @@ class Raster(AxesImage):
         self.ax, self.scene, self.paint = ax, scene, paint
         self.longest = 0
         self.picture: Picture | None = None
+        self.on_screen: Image.Image | None = None
         self.set_data(np.zeros((1, 1, 4), np.uint8))
         self.set_clip_path(ax.patch)
         self.set_in_layout(False)
@@ -36,8 +37,9 @@ class Raster(AxesImage):
     def repaint(self, dpi: float) -> None:
         inches = max(self.ax.bbox.size) / self.ax.figure.dpi
         wanted = min(int(inches * dpi), MOST_PIXELS)
-        if self.longest < 0.9 * wanted:  # the layout still moves the axes a little
-            self.picture, self.longest = self.paint(self.scene, wanted), wanted
+        if self.longest >= 0.9 * wanted:  # the layout still moves the axes a little
+            return
+        self.picture, self.longest, self.on_screen = self.paint(self.scene, wanted), wanted, None
         if self.picture is not None:
             pixels, start, stop = self.picture
             self.set_data(pixels)
@@ -46,12 +48,22 @@ class Raster(AxesImage):
     def draw(self, renderer: Any) -> None:
         self.follow_view()
         self.repaint(max(self.ax.figure.dpi * renderer.get_image_magnification(), LEAST_DPI))
-        if self.picture is None:
+        if self.picture is None or not self.get_visible():
             return
-        if not renderer.option_scale_image():
-            # Pillow brings it to the screen's size many times faster than matplotlib.
-            pixels, *corners = self.picture
-            size = np.ptp(self.ax.transData.transform(corners), axis=0).clip(1, MOST_PIXELS)
-            resized = Image.fromarray(pixels).resize(size.astype(int), Image.Resampling.BILINEAR)
-            self.set_data(np.asarray(resized))
-        super().draw(renderer)
+        pixels, *corners = self.picture
+        start, stop = self.ax.transData.transform(corners).round().astype(int)
+        size = tuple(np.abs(stop - start).clip(1).tolist())
+        is_vector = renderer.option_scale_image() or renderer.get_image_magnification() != 1
+        if is_vector or self.get_alpha() is not None or max(size) > MOST_PIXELS:
+            super().draw(renderer)
+            return
+        # Pillow brings it to the screen's size many times faster than matplotlib.
+        if self.on_screen is None or self.on_screen.size != size:
+            resized = Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR)
+            self.on_screen = resized.convert("RGBA")
+        across, up = np.where(stop < start, -1, 1)
+        context = renderer.new_gc()
+        context.set_clip_rectangle(self.ax.bbox)
+        upright = np.ascontiguousarray(np.asarray(self.on_screen)[::up, ::across])
+        renderer.draw_image(context, *np.minimum(start, stop), upright)
+        context.restore()
