@@ -20,7 +20,8 @@ def checked(stored: Any, name: str) -> Sparse:
     if not np.isfinite([values.data.min(initial=0), values.data.max(initial=0)]).all():
         raise InputError(f"{name} holds NaN or infinite values.")
     if not (values.has_canonical_format and values.data.all()):
-        values = values.copy()
+        # By way of the columns, sorting takes half the time.
+        values = values.copy() if values.has_sorted_indices else values.tocsc().tocsr()
         values.sum_duplicates()
         values.eliminate_zeros()
     return values

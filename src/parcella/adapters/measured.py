@@ -11,12 +11,13 @@ from anndata import AnnData
 from parcella.adapters import absent_genes, inputs
 from parcella.adapters.schema import ABSENT_GENES, JUDGED_BY, MEASURED_KEY, SECTION_KEY
 from parcella.adapters.variables import is_gene
+from parcella.core.arrays import Ints
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.core.panels import Panels, detections, distinct_rows
 from parcella.graphs.neighbours import rows_by_group
 
-JUDGED_SPOTS = 1000
+RUNS, RUN_SPOTS = 8, 64
 FEWEST_SHARED = 10
 OVERRULING = f'set uns["{ABSENT_GENES}"] = "{{0}}" (--absent-genes {{0}})'
 
@@ -58,11 +59,8 @@ def measured_genes(
         return complete
     complete = replace(complete, judged_by=library_key or SECTION_KEY)
     groups = rows_by_group(sections.codes)
-    # The same first look in every section, spread evenly over it.
-    glances = (counts[rows[:: -(-len(rows) // JUDGED_SPOTS)]] for rows in groups)
-    if not (
-        stated or absent_genes.were_filled_in(absent_genes.sightings(map(detections, glances)))
-    ):
+    glances = (_glance(counts, rows) for rows in groups)
+    if not (stated or absent_genes.were_filled_in(absent_genes.sightings(glances))):
         return complete
     seen = absent_genes.sightings(detections(counts[rows]) for rows in groups)
     listed = seen.astype(bool).toarray()
@@ -109,6 +107,15 @@ def gene_panels(adata: AnnData) -> Panels:
     """As `stored_panels`, without the control probes, which no analysis lists."""
     panels = stored_panels(adata)
     return replace(panels, genes=panels.genes & is_gene(adata.var))
+
+
+def _glance(counts: Matrix, rows: Ints) -> Ints:
+    """The detections in runs of spots from all over a section, which a file gives quickly."""
+    runs = [rows]
+    if len(rows) > 2 * RUNS * RUN_SPOTS:
+        runs = [part[:RUN_SPOTS] for part in np.array_split(rows, RUNS)]
+    runs = runs if counts.on_disk else [np.concatenate(runs)]
+    return np.sum([detections(counts[run]) for run in runs], axis=0)
 
 
 def _is_tabled(adata: AnnData) -> bool:

@@ -26,9 +26,9 @@ def from_file(
     keep_open: bool = False,
 ) -> Matrix:
     """The matrix of a group with the three arrays of CSR."""
-    is_packed = isinstance(group, h5py.Group) and group["data"].compression
-    unpacked = (unpacked or Unpacked()) if is_packed else None
-    reader = RowReader(group if keep_open else closed(group), shape[1], name, unpacked)
+    reader = RowReader(
+        group if keep_open else closed(group), shape[1], name, unpacked or Unpacked()
+    )
     per_spot = group["data"].shape[0] / max(shape[0], 1)
     return Matrix([Part(reader, np.arange(shape[0]), per_spot)], shape[1])
 
@@ -58,18 +58,20 @@ class RowReader:
     unpacked: Unpacked | None = None
 
     def __call__(self, rows: slice) -> Sparse:
-        return self.unpacked.rows(rows, self._read) if self.unpacked else self._read(rows)
-
-    def _read(self, rows: slice) -> Sparse:
-        opening = (
-            self.stored.opened() if isinstance(self.stored, _InFile) else nullcontext(self.stored)
-        )
+        if self.unpacked and (kept := self.unpacked.find(rows)) is not None:
+            return kept
+        place = self.stored
+        opening = place.opened() if isinstance(place, _InFile) else nullcontext(place)
         with naming_faults(self.name), opening as stored:
             if hasattr(stored, "shape"):
-                block = array_rows(stored, rows)
-            else:
-                block = csr_rows(stored, rows, self.n_genes, np.float32)
-        return checked(block, self.name)
+                return checked(array_rows(stored, rows), self.name)
+            block = csr_rows(stored, rows, self.n_genes, np.float32)
+            is_packed = isinstance(stored, h5py.Group) and stored["data"].compression
+        values = checked(block, self.name)
+        was_sorted = not np.may_share_memory(values.data, block.data)
+        if self.unpacked and (is_packed or was_sorted):
+            self.unpacked.keep(rows, values)
+        return values
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RowReader, (closed(self.stored), self.n_genes, self.name)

@@ -3,7 +3,7 @@
 import errno
 import shutil
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -46,21 +46,22 @@ def emptying(held: list[Any]) -> Iterator[Any]:
 
 
 class Unpacked:
-    """Keeps the blocks of a compressed file once they are read, for a run reads them many times."""
+    """Keeps the blocks that had to be inflated or sorted, for a run reads them many times."""
 
     def __init__(self) -> None:
         self.blocks: dict[tuple[int, int], _OnScratch] = {}
 
-    def rows(self, rows: slice, read: Callable[[slice], Sparse]) -> Sparse:
+    def find(self, rows: slice) -> Sparse | None:
         for (first, last), kept in list(self.blocks.items()):
             if first <= rows.start and rows.stop <= last:
                 return kept(slice(rows.start - first, rows.stop - first))
-        block = read(rows)
+        return None
+
+    def keep(self, rows: slice, block: Sparse) -> None:
         if block.nnz >= FEWEST_KEPT and shutil.disk_usage(gettempdir()).free > SPARE_BYTES:
             kept = _OnScratch(block.shape[1])
             kept.append(block)
             self.blocks[rows.start, rows.stop] = kept
-        return block
 
 
 class _OnScratch:

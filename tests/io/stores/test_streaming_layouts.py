@@ -148,3 +148,17 @@ def test_a_compressed_file_is_unpacked_once_and_never_taken_for_its_successor(
     for factor, adata in enumerate(opened, 1):
         rows = np.arange(7, 90, 3)
         assert (inputs.expression(adata)[rows].read() != factor * layered.X[rows]).nnz == 0
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_only_a_file_whose_genes_are_out_of_order_is_copied(
+    layered, tmp_path, scratch, monkeypatch, step
+):
+    monkeypatch.setattr("parcella.adapters.scratch.FEWEST_KEPT", 1)
+    monkeypatch.setattr("parcella.adapters.scratch.SPARE_BYTES", 0)
+    expected = layered[:, np.arange(layered.n_vars)[::step]].copy()
+    expected.write_h5ad(tmp_path / "a.h5ad")
+    counts = inputs.expression(parcella.read(tmp_path / "a.h5ad", stream=True))
+    for _ in range(2):
+        np.testing.assert_array_equal(counts.read().toarray(), expected.X.toarray())
+    assert len(list(scratch.iterdir())) == (step < 0)
