@@ -15,7 +15,7 @@ import parcella
 from parcella import InputError
 from parcella.biology.genes import gene_pass
 from parcella.cli import main
-from parcella.core import matrix, workers
+from parcella.core import matrix, shards, workers
 from parcella.core.workers import Cluster
 from parcella.datasets import Section, simulate_cohort
 from parcella.features import survey, values
@@ -53,6 +53,11 @@ def files(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
+@pytest.fixture(autouse=True)
+def everything_on_the_workers(monkeypatch):
+    monkeypatch.setattr(shards, "LOCAL_SPOTS", 0)
+
+
 def assert_same(one, other):
     pd.testing.assert_frame_equal(one.obs, other.obs, check_exact=True)
     assert (one.obsm["X_domain"] == other.obsm["X_domain"]).all()
@@ -73,6 +78,18 @@ def test_workers_give_the_result_of_a_local_run(machines, files, options):
     parcella.find_domains(local, **{"n_domains": 6} | options)
     parcella.find_domains(remote, client=machines[0], **{"n_domains": 6} | options)
     assert_same(local, remote)
+
+
+def test_few_spots_are_clustered_here(machines, files, monkeypatch):
+    submit, tasks, results = Client.submit, [], []
+    monkeypatch.setattr(Client, "submit", lambda *a, **k: tasks.append(1) or submit(*a, **k))
+    for spare in 0, 1:
+        adata, before = parcella.read(files), len(tasks)
+        monkeypatch.setattr(shards, "LOCAL_SPOTS", adata.n_obs - spare)
+        parcella.find_domains(adata, 6, views="proportions", client=machines[0])
+        results.append((adata, len(tasks) - before))
+    assert_same(results[0][0], results[1][0])
+    assert results[0][1] < results[1][1] / 2
 
 
 def test_workers_align_and_join_sections_as_a_local_run_does(machines, files):

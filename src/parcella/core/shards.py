@@ -18,7 +18,8 @@ Result = TypeVar("Result")
 
 
 # Each task costs the scheduler some milliseconds, so a worker gets its frames in few bundles.
-BUNDLES_PER_THREAD = 2
+BUNDLE_SPOTS = 500_000
+LOCAL_SPOTS = 250_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,10 @@ class Shards(Generic[Value]):
         """Sent to the workers once, and not again with every function."""
         return self.map(lambda value: value)
 
+    def where_quickest(self) -> "Shards[Value]":
+        """Here, if the spots are so few that passing messages takes longer than the steps."""
+        return Shards(self.gather(), self.sizes) if self.n_spots <= LOCAL_SPOTS else self
+
     def gather(self) -> list[Value]:
         if self.cluster is None or not isinstance(self.parts, _Remote):
             return list(self.parts)
@@ -110,7 +115,8 @@ class Shards(Generic[Value]):
         """Runs of frames with about as many spots each."""
         if self.cluster is None:
             return [slice(None)]
-        n_bundles = BUNDLES_PER_THREAD * len(self.cluster.threads)
+        n_threads = len(self.cluster.threads)
+        n_bundles = n_threads * -(-self.n_spots // (n_threads * BUNDLE_SPOTS))
         middles = np.cumsum(self.sizes) - np.divide(self.sizes, 2)
         starts = np.flatnonzero(np.diff(middles * n_bundles // self.n_spots, prepend=-1))
         return [slice(*ends) for ends in pairwise([*starts.tolist(), len(self.sizes)])]

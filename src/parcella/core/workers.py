@@ -13,6 +13,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from parcella.core.allocator import reuse_memory
 from parcella.core.errors import InputError
 from parcella.core.threads import alone
 
@@ -138,5 +139,7 @@ def connected(client: "Client | str | None") -> Iterator[Cluster | None]:
         for worker, release in client.run(version, "parcella", on_error="return").items():
             if release != version("parcella"):
                 raise InputError(f"The worker {worker} lacks Parcella {version('parcella')}.")
+        client.run(reuse_memory, True, on_error="ignore")
+        cleanup.callback(client.run, reuse_memory, False, on_error="ignore")
         cleanup.callback(_current.reset, _current.set(Cluster.of(client)))
         yield current_cluster()

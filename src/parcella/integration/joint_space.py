@@ -52,11 +52,13 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     steps = shared_steps(features.map(own_steps, samples), reduced.traits)
     frames = features.map(frame_of, reduced.depths, study.points, graphs, steps, strength)
     del features, graphs  # large, and the frames have what they need of them
+    frames = frames.where_quickest()
     centre = pooled_means(features_of(frames))
     frames = frames.map(lambda frame: frame.with_features(frame.features - centre))
     corrections = _corrections(study, reduced.corrections)
     tissue = Tissue(frames, {}, None, reduced.patterned, corrections, settings=settings)
     if study.views:
+        samples = samples.where_quickest()
         tissue = _with_views(tissue, study, batches, samples, reduced.traits, method.joined_views)
     if reduced.basis is None or reduced.survey is None:
         return tissue
