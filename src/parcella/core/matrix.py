@@ -19,6 +19,7 @@ BLOCK_VALUES = 1 << 21
 SMALLER_IN_MEMORY = 4
 BLOCK_SPOTS = 1 << 15
 BLOCKS_PER_TASK, SHARED_BLOCKS = 4, 16
+PROBED_RUNS, RUN_SPOTS = 16, 256
 
 Result = TypeVar("Result")
 Step = Callable[[Sparse], Sparse]
@@ -154,6 +155,14 @@ class Matrix:
     def held(self) -> "Matrix":
         """The same, read once and for all."""
         return Matrix.of(self.read())
+
+    def probe(self) -> Sparse:
+        """What to judge the values by: all that are in memory, or runs of spots from all over."""
+        if not self.on_disk:
+            return self.read()
+        runs = np.linspace(0, len(self), PROBED_RUNS, endpoint=False, dtype=int)
+        rows = np.unique(runs[:, None] + np.arange(RUN_SPOTS))
+        return self[rows[rows < len(self)]].read()
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from parcella.io.exports import h5ad
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(matrix, "BLOCK_VALUES", 9000)
+    monkeypatch.setattr(matrix, "RUN_SPOTS", 10)
     monkeypatch.setattr("parcella.features.values.RUN_SPOTS", 10)
     monkeypatch.setattr(gene_pass, "VALUES_PER_REGION", (12_000, 12_000))
     monkeypatch.setattr(h5ad, "COPIED_VALUES", 15_000)
