@@ -235,6 +235,16 @@ def test_an_edited_result_is_published_with_the_options_of_its_run(section, tmp_
     assert (out / "explorer_edits.csv").read_text() == "new"
 
 
+def test_the_saved_options_hold_in_any_folder(section, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("out.csv").write_text(f"spot\n{parcella.read(section).obs_names[0]}\n")
+    Path("annotation").touch()
+    assert run(section, "--out", "a", "--exclude", "out.csv", "--guide", "annotation") == 0
+    plan = Plan.load(Path("a"))
+    assert plan.reading.exclude == [str(tmp_path.resolve() / "out.csv")]
+    assert plan.finding.guide == ["annotation"]
+
+
 def test_aligning_says_once_what_it_inferred(section, tmp_path, capsys):
     adata = parcella.read(section)
     adata.X = adata.X.astype(np.float32).log1p()

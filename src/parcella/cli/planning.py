@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from anndata import AnnData
@@ -39,8 +38,6 @@ def with_columns(adata: AnnData, plan: Plan) -> Plan:
     column, cells, comparing = partial(_column, adata), plan.cells, plan.comparing
     if cells.cell_types and cells.cell_types not in adata.obsm:
         cells = replace(cells, cell_types=column(cells.cell_types))
-    if cells.pairs and Path(cells.pairs).is_file():
-        cells = replace(cells, pairs=str(Path(cells.pairs).resolve()))
     comparing = replace(
         comparing,
         by=list(dict.fromkeys(map(column, comparing.by or grouping_columns(adata)))),
@@ -55,6 +52,26 @@ def with_columns(adata: AnnData, plan: Plan) -> Plan:
         joining=replace(plan.joining, batch_key=batch_key and column(batch_key)),
         cells=cells,
         comparing=comparing,
+    )
+
+
+def with_full_paths(adata: AnnData, plan: Plan) -> Plan:
+    """For the options that name a file or something else, so that they hold in any folder."""
+
+    def full(text: str) -> str:
+        section, file = section_and_file(text)
+        if text in adata.obs or not file.is_file():
+            return text
+        return str(file.resolve()) if section is None else f"{section}={file.resolve()}"
+
+    guide, exclude, scale = plan.finding.guide, plan.reading.exclude, plan.imaging.image_scale
+    pairs, labels = plan.cells.pairs, plan.cells.cell_labels
+    return replace(
+        plan,
+        finding=replace(plan.finding, guide=guide and list(map(full, guide))),
+        reading=replace(plan.reading, exclude=exclude and list(map(full, exclude))),
+        imaging=replace(plan.imaging, image_scale=scale and full(scale)),
+        cells=replace(plan.cells, pairs=pairs and full(pairs), cell_labels=full(labels)),
     )
 
 

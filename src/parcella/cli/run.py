@@ -11,7 +11,7 @@ from parcella.cli.cell_steps import estimate_types
 from parcella.cli.explanation import Explanation
 from parcella.cli.outputs import drafting, spare_model, write_outputs
 from parcella.cli.plan import Plan
-from parcella.cli.planning import check_files, with_columns, with_mask
+from parcella.cli.planning import check_files, with_columns, with_full_paths, with_mask
 from parcella.core.workers import connected
 from parcella.io.files import naming
 
@@ -34,7 +34,7 @@ def run(
         reading: dict[str, Any] = keywords.for_read(plan) | {"stream": bool(cluster) or LOADED_GB}
         adata = parcella.read(list(plan.inputs), **reading) if given is None else given
         with naming(_source(plan)):
-            plan = with_columns(adata, plan)
+            plan = with_full_paths(adata, with_columns(adata, plan))
             _label(adata, with_mask(adata, plan), model, explanation)
         if plan.explaining.curation:
             parcella.curate(adata, plan.explaining.curation)

@@ -70,7 +70,7 @@ class _Clustering:
     def __init__(self, scales: Scales, tissue: Tissue, method: Method, seed: int) -> None:
         self.scales, self._frames, self._method, self._seed = scales, tissue.frames, method, seed
         self._rows = sample_rows(self._frames.n_spots, SAMPLED_SPOTS, np.random.default_rng(seed))
-        self._sample = [scale.take(self._rows).astype(np.float32) for scale in scales]
+        self._sample = [scale.take(self._rows) for scale in scales]
         self._ensembles: dict[int, Ensemble] = {}
         self._domains: dict[int, Ints] = {}
 
@@ -108,14 +108,28 @@ class _Clustering:
         return self._domains.setdefault(k, by_size(labels))
 
 
+class _Halved:
+    """Rows that are kept in half precision, and given out in single."""
+
+    def __init__(self, values: Floats) -> None:
+        self._values = values.astype(np.float16)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        return self._values[rows].astype(np.float32)
+
+
 def at_scales(embedding: Shards[Floats], frames: Shards[Frame], method: Method) -> Scales:
     """The centred embedding, and its coarser versions: of many spots, in half precision."""
-    scales = [latest := centred_together(embedding)]
+    latest = centred_together(embedding)
+    scales: list[Shards] = [latest]
     for fraction in method.coarser_scales:
         latest = frames.map(lambda frame, x, f: frame.diffusion.smooth(x, f), latest, fraction)
         latest = pooled_components(latest, EMBEDDING_WIDTH, damping=0)
         is_large = latest.n_spots > SAMPLED_SPOTS
-        scales.append(latest.map(np.ndarray.astype, np.float16) if is_large else latest)
+        scales.append(latest.map(_Halved) if is_large else latest)
     return scales
 
 

@@ -10,7 +10,6 @@ from anndata import AnnData
 from scipy import stats
 
 from parcella.biology.genes.domain_sums import domain_sums, shared_sums
-from parcella.biology.genes.marker_rule import SIGNIFICANT as SIGNIFICANT
 from parcella.biology.genes.marker_rule import marker_counts
 from parcella.biology.genes.ranks import RankSums
 from parcella.biology.groups import means
