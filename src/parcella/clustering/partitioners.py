@@ -12,7 +12,7 @@ from parcella.core.arrays import CODE, Floats, Ints, sample_rows
 from parcella.core.estimators import fit_on_one_core
 from parcella.core.mixture import best_mixture
 from parcella.core.shards import Shards
-from parcella.core.threads import by_spot, threaded
+from parcella.core.threads import alone, by_spot
 from parcella.features.reduction import column_means
 
 FITTED_SPOTS = 20_000
@@ -30,7 +30,7 @@ def _mixture(points: Floats, k: int, rng: np.random.Generator) -> Labeller:
     usual = _without_outliers(points, k)
     centre = column_means(usual)
     fit = partial(best_mixture, k=k, rng=rng, starts=STARTS // 2, rounds=ROUNDS, ridge=0)
-    [mixture] = threaded(fit, [usual - centre])
+    mixture = alone(fit, usual - centre)
     return lambda spots: mixture.scores(spots - centre)[0].argmax(axis=0)
 
 

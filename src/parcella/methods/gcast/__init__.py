@@ -55,7 +55,7 @@ class GCAST(Neural):
     dropout: float = 0.0
     masked_spots: float = 0.5
     dropped_edges: float = 0.2
-    temperature: float = 20.0
+    temperature: float = 72.0
     negatives: int | None = 64
     epochs: int = 45
     dec_epochs: int = 15

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from parcella.core.kmeans import kmeans
-from parcella.core.threads import threaded
+from parcella.core.threads import alone
 from parcella.core.tissue import Tissue
 from parcella.methods.base import Embedding, leading_components
 from parcella.methods.gcast.augmentation import Batch
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 #: The encoder's two convolutions, the decoder's, and the degrees of the spots that those reach.
 HOPS = 4
+CENTRE_STARTS = 3
 
 
 def fit(settings: "GCAST", tissue: Tissue, seed: int, device_name: str | None) -> Embedding:
@@ -73,13 +74,10 @@ def _clustering_losses(
             with torch.no_grad():
                 z = network.embed(batch.x, batch.graph)
                 if step == 0:
-                    network.centres.copy_(_centres(z, len(network.centres), seed))
+                    k, rng = len(network.centres), np.random.default_rng(seed)
+                    centres = alone(kmeans, z.cpu().numpy(), k, rng, CENTRE_STARTS)
+                    network.centres.copy_(torch.as_tensor(centres))
                 targets[batch] = sharpened(soft_assignment(z, network.centres))
         return second_phase(settings, network, batch, targets[batch])
 
     return losses
-
-
-def _centres(z: Tensor, k: int, seed: int) -> Tensor:
-    find = partial(kmeans, k=k, rng=np.random.default_rng(seed), starts=3)
-    return torch.as_tensor(threaded(find, [z.cpu().numpy()])[0])

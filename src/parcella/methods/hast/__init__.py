@@ -48,11 +48,11 @@ class HAST(Neural):
     hypergraph: bool = True
     width: int = 64
     decoder_width: int = 128
-    epochs: int = 60
+    epochs: int = 100
     learning_rate: float = 0.015
     contrast_weight: float = 0.3
     symmetric_contrast: bool = True
-    mixed_precision: bool = False
+    mixed_precision: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,7 +98,6 @@ class HAST(Neural):
             "epochs": 600,
             "learning_rate": 0.001,
             "contrast_weight": 1.0,
-            "mixed_precision": True,
             "damping": 0.0,
             "clusterer": "mixture",
             "refinement": "vote",
