@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from parcella.core.arrays import Sparse
+from parcella.core.arrays import Sparse, blocks
 
 THREADED_BYTES = 1 << 20
 
@@ -54,6 +54,8 @@ def read_dataset(dataset: Any, dtype: DTypeLike, part: slice = slice(None)) -> n
             raw = np.stack(list(raw.reshape(stored_type.itemsize, -1)), axis=1).ravel()
         own[:] = raw.view(stored_type)[: len(own)]
 
+    offsets = range(0, len(values), step)  # anndata's chunks are too small to be a task each
+    tasks = blocks(len(offsets), THREADED_BYTES // (step * stored_type.itemsize) + 1)
     with ThreadPoolExecutor() as pool:
-        list(pool.map(inflate, range(0, len(values), step)))
+        list(pool.map(lambda task: list(map(inflate, offsets[task])), tasks))
     return values[before:]

@@ -106,7 +106,11 @@ def with_unique_names(genes: pd.DataFrame) -> pd.DataFrame:
     """Number the repeats of a name as scanpy does; `gene_symbols` then keeps the original."""
     if genes.index.is_unique:
         return genes.copy()
-    return genes.assign(gene_symbols=genes.index).set_axis(make_index_unique(genes.index))
+    names = genes.index.to_numpy(object, copy=True)
+    # anndata goes through the names slowly, so it gets only those that could clash.
+    clashing = genes.index.duplicated(keep=False) | ["-" in str(name) for name in names]
+    names[clashing] = make_index_unique(genes.index[clashing])
+    return genes.assign(gene_symbols=genes.index).set_axis(pd.Index(names, name=genes.index.name))
 
 
 def loosely(ids: pa.Array) -> pa.Array:

@@ -162,3 +162,16 @@ def test_only_a_file_whose_genes_are_out_of_order_is_copied(
     for _ in range(2):
         np.testing.assert_array_equal(counts.read().toarray(), expected.X.toarray())
     assert len(list(scratch.iterdir())) == (step < 0)
+
+
+def test_a_compressed_file_is_loaded_as_anndata_loads_it(layered, tmp_path):
+    layered.raw = layered
+    layered.layers = {"dense": layered.X.toarray(), "by_gene": layered.X.tocsc().astype(np.int16)}
+    layered.write_h5ad(tmp_path / "a.h5ad", compression="gzip")
+    ours, theirs = parcella.read(tmp_path / "a.h5ad"), anndata.read_h5ad(tmp_path / "a.h5ad")
+    assert ours.obs.equals(theirs.obs)
+    assert ours.raw.var.equals(theirs.raw.var)
+    matrices = ([a.X, a.raw.X, a.layers["dense"], a.layers["by_gene"]] for a in (ours, theirs))
+    for found, expected in zip(*matrices, strict=True):
+        assert (type(found), found.dtype) == (type(expected), expected.dtype)
+        assert (found != expected).sum() == 0

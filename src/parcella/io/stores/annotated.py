@@ -20,7 +20,7 @@ from parcella.io.assemble import with_unique_names
 from parcella.io.files import HDF5_COMPLAINTS, naming, reading, seekable
 from parcella.io.limits import check_size
 from parcella.io.stores.hdf5 import check_claims
-from parcella.io.stores.streaming import Opener, open_store
+from parcella.io.stores.streaming import Opener, inflated, open_store
 from parcella.io.tables import text
 from parcella.io.tables.column_names import axes_among
 
@@ -84,6 +84,10 @@ def _read_h5ad(path: Path, opener: Opener | None) -> AnnData:
         _check_matrix(path, file)
         check_claims(path, file)
         streams = source == path and DESCRIBED in file.attrs
+        if streams and opener is None and isinstance(matrix := file.get("X"), h5py.Group):
+            with reading(path, ANNDATA_COMPLAINT):
+                if matrix["data"].compression:
+                    return open_store(file, inflated)
     with reading(path, ANNDATA_COMPLAINT):
         if opener is None or not streams:
             return anndata.read_h5ad(source)

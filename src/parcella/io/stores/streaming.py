@@ -8,11 +8,13 @@ from typing import Any
 
 import h5py
 from anndata import AnnData
+from anndata.abc import CSRDataset
 from anndata.experimental import read_dispatched
 from anndata.io import sparse_dataset
+from scipy import sparse
 
 from parcella.adapters.allowance import BYTES_PER_SPARSE_VALUE, Allowance
-from parcella.adapters.matrices import as_matrix, streamed
+from parcella.adapters.matrices import as_matrix, rows_of, streamed
 from parcella.core.errors import InputError
 from parcella.io.files import HDF5_COMPLAINTS, reading
 
@@ -51,6 +53,13 @@ def open_store(root: Any, opener: Opener) -> AnnData:
         return opener(elem, file) if hasattr(elem, "shape") else func(elem)
 
     return read_dispatched(root, read)
+
+
+def inflated(matrix: Any, _: str) -> Any:
+    """In memory after all, but unpacked faster than anndata does it."""
+    if isinstance(matrix, CSRDataset):
+        return sparse.csr_matrix(rows_of(matrix, slice(None)))
+    return matrix.to_memory() if hasattr(matrix, "to_memory") else matrix[()]
 
 
 def _as_it_is(matrix: Any, _: str) -> Any:
