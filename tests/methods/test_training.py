@@ -64,7 +64,8 @@ def test_the_presets_find_the_layers_of_the_cortex(shared_data, method):
 
 
 @pytest.mark.parametrize(
-    ("trained", "untrained"), [(HAST(), HAST(epochs=0)), (GCAST(temperature=5), GCAST(epochs=0, dec_epochs=0))]
+    ("trained", "untrained"),
+    [(HAST(), HAST(epochs=0)), (GCAST(temperature=5), GCAST(epochs=0, dec_epochs=0))],
 )
 def test_training_lowers_the_loss_and_changes_the_embedding(layered, trained, untrained):
     before = parcella.find_domains(layered, 4, method=untrained, copy=True).obsm["X_domain"]

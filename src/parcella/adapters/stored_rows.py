@@ -55,7 +55,8 @@ def read_dataset(dataset: Any, dtype: DTypeLike, part: slice = slice(None)) -> n
         own[:] = raw.view(stored_type)[: len(own)]
 
     offsets = range(0, len(values), step)  # anndata's chunks are too small to be a task each
-    tasks = blocks(len(offsets), THREADED_BYTES // (step * stored_type.itemsize) + 1)
+    size = THREADED_BYTES // (step * stored_type.itemsize) + 1
+    tasks = [offsets[own] for own in blocks(len(offsets), size)]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda task: list(map(inflate, offsets[task])), tasks))
+        list(pool.map(lambda task: [*map(inflate, task)], tasks))
     return values[before:]
