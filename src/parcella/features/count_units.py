@@ -22,7 +22,8 @@ def is_whole(values: Floats, tolerance: float | Floats = TOLERANCE) -> Mask:
 
 def common_step(values: Sparse) -> float | None:
     """The number of which all values are whole multiples, unless it is only their last decimal."""
-    levels = np.unique(values.data).astype(np.float64)
+    ordered = np.sort(values.data)  # several times faster than the hashing of np.unique
+    levels = ordered[np.diff(ordered, prepend=-np.inf) > 0].astype(np.float64)
     step = np.diff(levels[:LOWEST_LEVELS], prepend=0).min()
     # A gap between two rounded numbers is inexact, so ever higher levels correct it.
     for steps in 1e1, 1e2, 1e3, 1e4, MOST_STEPS:
@@ -34,7 +35,9 @@ def common_step(values: Sparse) -> float | None:
         or not is_whole(multiples, TOLERANCE + PRECISION * multiples).all()
     ):
         return None
-    has_zeros = values.nnz < (1 - MANY_ZEROS) * values.shape[0] * len(np.unique(values.indices))
+    has_zeros = values.nnz < (1 - MANY_ZEROS) * values.shape[0] * np.count_nonzero(
+        np.bincount(values.indices)
+    )
     return None if has_zeros and (values.data < 1.5 * step).mean() < FEWEST_ONES else float(step)
 
 

@@ -28,7 +28,7 @@ from parcella.features.settings import Features
 from parcella.io.gene_matching import named_genes
 from parcella.model import storage
 from parcella.model.prediction import label_sections
-from parcella.model.reference import Reference
+from parcella.model.reference import Reference, typical_rows
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -88,6 +88,8 @@ class Model:
         labels, coordinates = stored.labels, stored.coordinates
         stitched = bool(stored.params.stitch)
         frames = framed(np.flatnonzero(labels.codes >= 0), stored.sections, stitched)
+        sizes = np.bincount(labels.codes[np.concatenate(frames)])
+        frames = [own[typical_rows(coordinates[own], labels.codes[own])] for own in frames]
         points = Shards.of([coordinates[own] for own in frames])
         rows = np.concatenate(frames)
         features = inputs.matrix(adata, stored.keys.features)[rows, : basis.loadings.shape[1]]
@@ -103,7 +105,7 @@ class Model:
             named_genes(adata.var.iloc[known]),
             basis.among(known),
             Features.from_record(stored.params.settings["features"]),
-            Reference.fit(smoothed, labels.codes[rows]),
+            Reference.fit(smoothed, labels.codes[rows], sizes),
         )
 
     def save(self, path: str | Path) -> None:

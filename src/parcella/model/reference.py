@@ -12,14 +12,27 @@ from parcella.core.mixture import Mixtures, from_means, posteriors
 from parcella.core.threads import by_spot
 from parcella.core.tissue import Frame
 from parcella.graphs.neighbours import rows_by_group
+from parcella.graphs.tiles import batches
 from parcella.integration.matching import match_centres
 
 SPOTS_PER_DOMAIN = 1000
+SMOOTHED_SPOTS, PIECES = 200_000, 32
 SPOTS_PER_PROTOTYPE = 100
 MOST_PROTOTYPES = 4
 USUAL_SHARE = 0.95
 # The same tissue in another section lies so many times as far from the prototypes.
 NEW_SECTION = np.array([1, 3])
+
+
+def typical_rows(points: Floats, labels: Ints) -> Ints:
+    """All of a frame or, of a large one, pieces from all over that have enough of each domain."""
+    lacking, rows = np.minimum(np.bincount(labels), SPOTS_PER_DOMAIN), []
+    for batch in batches(points, np.zeros(len(points), np.int8), SMOOTHED_SPOTS, pieces=PIECES):
+        rows.append(batch)
+        lacking -= np.bincount(labels[batch], minlength=len(lacking))
+        if lacking.max() <= 0:
+            break
+    return np.sort(np.concatenate(rows))
 
 
 @dataclass(frozen=True)
@@ -35,19 +48,19 @@ class Reference:
     usual_distance: float
 
     @classmethod
-    def fit(cls, smoothed: Floats, labels: Ints) -> "Reference":
+    def fit(cls, smoothed: Floats, labels: Ints, sizes: Ints) -> "Reference":
+        """From some of the spots; `sizes` counts each domain among all."""
         rng = np.random.default_rng(0)
         samples, means, shares, moment = [], [], [], np.zeros((smoothed.shape[1],) * 2)
-        for rows in rows_by_group(labels):
+        for rows, weight in zip(rows_by_group(labels), sizes / sizes.sum(), strict=True):
             sample = smoothed[rows[sample_rows(len(rows), SPOTS_PER_DOMAIN, rng)]]
             k = int(np.clip(len(sample) // SPOTS_PER_PROTOTYPE, 1, MOST_PROTOTYPES))
             parts = winners(closeness(kmeans(sample, k, rng, starts=2)[None], sample))
-            (centres,), (sizes,) = group_means(sample, parts)
-            weight = len(rows) / len(labels)
+            (centres,), (counts,) = group_means(sample, parts)
             moment += weight * (sample.T @ sample) / len(sample)
             samples.append(sample)
             means.append(centres)
-            shares.append(weight * sizes / sizes.sum())
+            shares.append(weight * counts / counts.sum())
         mixture = from_means(np.hstack(shares)[None], np.vstack(means)[None], moment, RIDGE)
         domains = np.repeat(np.arange(len(means)), [len(centres) for centres in means])
         distances = mixture.distances(np.vstack(samples))
