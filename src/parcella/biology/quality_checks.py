@@ -20,6 +20,7 @@ from parcella.biology.spot_measures import (
 from parcella.core.arrays import Mask
 from parcella.features.normalisation import depths
 
+COMPARED_SPOTS = 100_000
 POOR_RATIO = 2.0
 LEAST_MITO_EXCESS = 0.05
 OWN_FOLD_CHANGE = 1.5
@@ -105,10 +106,11 @@ def domain_quality(
     measures = _spot_quality(adata, key=key, layer=layer) if quality is None else quality
     measures = spots.select(measures).reset_index(drop=True)
     table = measures.groupby(spots.labels).median()
-    faults = [
-        _faults(table.loc[code], measures[spots.labels != code].median())
-        for code in range(len(table))
-    ]
+    # The median of the other spots is only a yardstick, for which some from all over do.
+    some, labels = (
+        each[:: 1 + len(measures) // COMPARED_SPOTS] for each in (measures, spots.labels)
+    )
+    faults = [_faults(table.loc[code], some[labels != code].median()) for code in table.index]
     poor = np.array([bool(fault) for fault in faults])
     if poor.any():
         poor[np.flatnonzero(poor)] = ~_has_own_gene(spots, poor, ~mitochondrial(adata))

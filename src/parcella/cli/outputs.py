@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
 
 import numpy as np
@@ -79,19 +81,19 @@ def write_outputs(
             parcella.Model.from_result(adata).save(folder / MODEL)
     if not (folder / MODEL).exists():
         spare_model(out)
-    with remembering(adata):
+    with remembering(adata), ThreadPoolExecutor(1) as aside:
         explain(adata, plan, by, explanation)
         with writing_to(out):
+            plan.save(folder)
+            # Writing mostly waits, and drawing takes one core.
+            written = aside.submit(copy_context().run, _write_data, adata, explanation, folder)
             _write_report(adata, by, explanation, folder)
-    with writing_to(out):
-        plan.save(folder)
-        _write_tables(adata, explanation, folder)
-        _write_pictures(adata, explanation, folder)
-        write_h5ad(adata, folder / "result.h5ad")
+            _write_pictures(adata, explanation, folder)
+            written.result()
 
 
-@step("Tables and exports")
-def _write_tables(adata: AnnData, explanation: Explanation, folder: Path) -> None:
+@step("Tables, exports and result.h5ad")
+def _write_data(adata: AnnData, explanation: Explanation, folder: Path) -> None:
     write_csv(domain_table(adata), folder / "domains.csv")
     if len(Stored(adata).record.levels):
         write_csv(level_table(adata), folder / "levels.csv")
@@ -104,6 +106,7 @@ def _write_tables(adata: AnnData, explanation: Explanation, folder: Path) -> Non
     (folder / NOTES).write_text(text, encoding="utf-8")
     export(adata, folder)
     write_r(adata, folder)
+    write_h5ad(adata, folder / "result.h5ad")
 
 
 @step("Pictures")

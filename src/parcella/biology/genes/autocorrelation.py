@@ -7,13 +7,14 @@ from scipy import stats
 
 from parcella.biology.genes.tissue_regions import Region
 from parcella.core.arrays import Floats, Mask, Sparse, blocks
-from parcella.core.sparse_rows import with_halo
+from parcella.core.sparse_rows import with_halo, with_values
 from parcella.core.threads import threaded
 
 VALUES_PER_PATCH = 2**19
 SPOTS_PER_PATCH = 64, 4096
 # With fewer values stored than this, sparse products are faster than dense ones.
 SPARSE_SHARE = 0.05
+TABLE_VALUES = 2**20
 SUMMED_SPOTS = 512  # longer sums in float32 lose the fifth digit
 
 
@@ -32,11 +33,9 @@ def region_sums(block: Sparse, region: Region) -> Floats:
         weights = np.stack([np.ones_like(degrees), degrees])
         if few:
             own = around[: len(degrees)]
-            products = own.multiply(edges @ around)
-            products, squares = (
-                np.bincount(each.indices, each.data, n_genes) for each in (products, own.power(2))
-            )
-            return np.array([products, squares, *(row @ own for row in weights.astype(float))])
+            squares = weights[0] @ with_values(own, np.square(own.data, dtype=float))
+            sums = (row @ own for row in weights.astype(float))
+            return np.array([_sparse_products(own, around, edges), squares, *sums])
         dense = around.toarray()
         lagged, sums = edges @ dense, np.zeros((4, n_genes))
         for part in blocks(len(degrees), SUMMED_SPOTS):
@@ -47,6 +46,26 @@ def region_sums(block: Sparse, region: Region) -> Floats:
 
     step = int(np.clip(VALUES_PER_PATCH // width, *SPOTS_PER_PATCH))
     return np.sum(threaded(of_patch, blocks(len(region.degrees), step)), axis=0)
+
+
+def _sparse_products(own: Sparse, around: Sparse, edges: Sparse) -> Floats:
+    """Each value of a neighbour looks up the spot's own, in a dense table of a few spots.
+
+    That takes half the time of SciPy's products.
+    """
+    (n_spots, n_genes), far = own.shape, around[edges.indices]
+    step = TABLE_VALUES // n_genes + 1
+    table, rows = np.zeros(step * n_genes, np.float32), np.arange(n_spots) % step * n_genes
+    starts = far.indptr[edges.indptr]
+    places, wanted = np.repeat(rows, np.diff(own.indptr)), np.repeat(rows, np.diff(starts))
+    places += own.indices
+    wanted += far.indices
+    for run in blocks(n_spots, step):
+        mine, theirs = (slice(ends[run.start], ends[run.stop]) for ends in (own.indptr, starts))
+        table[places[mine]] = own.data[mine]
+        far.data[theirs] *= table.take(wanted[theirs])
+        table[places[mine]] = 0
+    return edges.data @ far
 
 
 def weight_sums(pairs: Sparse, degrees: Floats) -> Floats:

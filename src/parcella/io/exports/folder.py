@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from parcella.core.errors import InputError
+from parcella.core.threads import threaded
 from parcella.io.exports.writing import writing_to
 from parcella.io.files import read_json
 
@@ -36,10 +37,10 @@ def output_folder(folder: Path, patterns: Iterable[str] = (), spared: str = "") 
             _refuse_foreign(folder, (file.name for p in patterns for file in folder.glob(p)))
         yield drafts
         with writing_to(folder):
-            checksums = {file.name: _checksum(file) for file in sorted(drafts.iterdir())}
+            checksums = _checksums(sorted(drafts.iterdir()))
             own = _refuse_foreign(folder, checksums)
             staying = [name for name in own if fnmatch(name, spared) and name not in checksums]
-            recorded = checksums | {name: _checksum(folder / name) for name in staying}
+            recorded = checksums | _checksums([folder / name for name in staying])
             (drafts / MANIFEST).write_text(json.dumps(recorded, indent=1), encoding="utf-8")
             _move_all(
                 [(folder / name, earlier / name) for name in own if name not in staying]
@@ -53,7 +54,7 @@ def _refuse_foreign(folder: Path, names: Iterable[str]) -> list[str]:
     if (folder / MANIFEST).exists():
         recorded = read_json(folder / MANIFEST)
         files = [file for file in folder.iterdir() if file.name in recorded and file.is_file()]
-        own = [file.name for file in files if _checksum(file) == recorded[file.name]]
+        own = [name for name, checksum in _checksums(files).items() if checksum == recorded[name]]
         own.append(MANIFEST)
     for name in names:
         if name not in own and ((folder / name).exists() or (folder / name).is_symlink()):
@@ -73,6 +74,10 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
             if target.exists() and not source.exists():
                 target.rename(source)
         raise
+
+
+def _checksums(files: list[Path]) -> dict[str, str]:
+    return dict(zip((file.name for file in files), threaded(_checksum, files), strict=True))
 
 
 def _checksum(file: Path) -> str:
