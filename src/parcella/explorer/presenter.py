@@ -13,7 +13,6 @@ from parcella.explorer.gene_index import GeneIndex
 from parcella.explorer.image_tiles import ImageTiles
 from parcella.explorer.selections import region_markers
 from parcella.explorer.workbench import State
-from parcella.graphs.surroundings import keeping_surroundings
 from parcella.report.findings import Findings
 from parcella.report.gene_maps import GeneMaps
 from parcella.report.packing import pack
@@ -78,7 +77,7 @@ class Presenter:
         notes = [UNSAVED] if tables is None else list(saved.notes.get("notes", ()))
         by = list(state.saved.origin.groupings or grouping_columns(state.adata))
         findings = Findings(state.stored, tables or {}, by, notes)
-        with keeping_surroundings():
+        with findings.sharing_work():
             result, slots = rendered(findings, shown_panels(findings), self.layout, self.mapped)
         return result | {"slots": slots, "work": self._work(state)}
 

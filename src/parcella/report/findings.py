@@ -1,13 +1,14 @@
 """What every panel of a report works from: the result, the given tables and the page's notes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
 
 from parcella.adapters.stored import Stored
+from parcella.biology.remembered import is_remembered, remembering
 from parcella.core.errors import InputError
 from parcella.report.levels import Level, labellings
 from parcella.report.nouns import are_cells
@@ -68,6 +69,11 @@ class Findings:
             numbers = pd.to_numeric(self.domains, errors="coerce")
             return dict(zip(numbers, self.domains, strict=True)).get(domain, str(domain))
         return str(domain)
+
+    def sharing_work(self) -> AbstractContextManager[None]:
+        """Inside the block the panels' analyses read the counts once, as those of a run do."""
+        stored = self.stored
+        return nullcontext() if is_remembered(stored) else remembering(stored.adata, stored.key)
 
     @contextmanager
     def attempting(self, parts: str) -> Iterator[None]:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from parcella.adapters.measured import stored_panels
 from parcella.adapters.stored import Stored
+from parcella.biology.spot_measures import stored_counts
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.matrix import Matrix
 from parcella.core.panels import Panels
@@ -22,11 +23,12 @@ from parcella.report.packing import Packed, pack
 from parcella.report.panel import Panel
 
 MOST_BYTES = 40_000_000
-#: Bounds the time and memory of writing: each spot on the map takes the room of some counts.
-MOST_COUNTS, COUNTS_PER_SPOT = 45_000_000, 30
+#: For these numbers of spots, the most counts above zero. That bounds the time and the memory of
+#: writing, of which many spots take much by themselves.
+SPOTS, MOST_COUNTS = (100_000, 1_000_000), (45_000_000, 7_000_000)
 BUNDLE_COUNTS, SAMPLED_SPOTS = 300_000, 2000
-#: Keeps three or four digits of a value that is not whole. The rest would not pack.
-KEPT_BITS = np.uint32(0xFFFFE000)
+#: Of a value that is not whole. They give its logarithm to two decimals; more would not pack.
+KEPT_BITS = 18
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class GeneMaps:
 
     @cached_property
     def counts(self) -> Matrix:
-        return self.stored.counts()
+        return stored_counts(self.stored, None)
 
     @cached_property
     def panels(self) -> Panels:
@@ -99,7 +101,7 @@ def embedded_genes(findings: Findings, panels: Sequence[Panel], rows: Ints) -> d
     maps = GeneMaps(findings.stored, rows)
     ranked = _ranked(findings, panels)
     sizes = np.cumsum(_expected_counts(maps)[ranked])
-    genes = ranked[: max(1, np.searchsorted(sizes, MOST_COUNTS - COUNTS_PER_SPOT * len(rows)))]
+    genes = ranked[: max(1, np.searchsorted(sizes, np.interp(len(rows), SPOTS, MOST_COUNTS)))]
     blocks, totals = zip(*maps.blocks(genes), strict=True)
     cuts = np.flatnonzero(np.diff(sizes[: len(genes)] // BUNDLE_COUNTS)) + 1
     bundles, room = [], MOST_BYTES
@@ -142,4 +144,5 @@ def _expected_counts(maps: GeneMaps) -> Floats:
 
 
 def _rounded(values: Floats) -> Floats:
-    return (values.astype(np.float32).view(np.uint32) & KEPT_BITS).view(np.float32)
+    bits, dropped = values.astype(np.float32).view(np.uint32), 32 - KEPT_BITS
+    return ((bits + (1 << dropped - 1)) >> dropped << dropped).view(np.float32)

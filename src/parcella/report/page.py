@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
+from markupsafe import Markup
 
 from parcella.adapters.heights import grouping_columns
 from parcella.adapters.stored import Stored
@@ -88,14 +90,20 @@ def write_report(
     findings = Findings(
         stored, tables, [by] if isinstance(by, str) else list(by), list(notes), cells
     )
+    with findings.sharing_work():
+        slots, data = _contents(findings)
+    page = whole_page("report.html", title=title or "Tissue domains", data=data, slots=slots)
+    with whole_file(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _contents(findings: Findings) -> tuple[dict[str, Markup], dict[str, Any]]:
+    stored = findings.stored
     panels, layout = shown_panels(findings), Layout(stored, MOST_SPOTS)
     genes, mapped = None, set()
     with findings.attempting("Gene maps"):
         genes = embedded_genes(findings, panels, layout.rows)
         columns = [column for bundle in genes["bundles"] for column in bundle["genes"]]
-        mapped = {*stored.gene_names[columns], *adata.var_names[columns]}
+        mapped = {*stored.gene_names[columns], *stored.adata.var_names[columns]}
     result, slots = rendered(findings, panels, layout, mapped)
-    data = {"layout": layout.payload(), "genes": genes, "result": result}
-    page = whole_page("report.html", title=title or "Tissue domains", data=data, slots=slots)
-    with whole_file(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    return slots, {"layout": layout.payload(), "genes": genes, "result": result}
