@@ -6,9 +6,7 @@ is random, which is the worst case for the file's size.
 
 import argparse
 import io
-import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,44 +17,26 @@ import pandas as pd
 import results
 import scanpy
 from anndata import AnnData, concat
-from playwright.sync_api import Page, sync_playwright
+from browsing import chromium, opening, response, seconds
+from playwright.sync_api import Page
 from sections import DATA
 
 import parcella
 
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-# Milliseconds from an action until its frame is painted.
-TIMED = """async (action) => {
-  const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  const $ = (id) => document.getElementById(id), start = performance.now();
-  if (action === "gene") {
-    const option = $("colour").querySelector("[label=Genes]").children[window.next++];
-    option.selected = true;
-    $("colour").dispatchEvent(new Event("input"));
-    while (!$("key").textContent.startsWith(option.text + " ")) await frame();
-  } else if (action === "hover") {
-    $("map").dispatchEvent(new PointerEvent("pointermove", { clientX: 450, clientY: 450 }));
-  } else $(action).click();
-  await frame();
-  return performance.now() - start;
+MAPPED = """() => {
+  const { bundles, names } = JSON.parse(document.getElementById("data").textContent).genes;
+  return bundles.flatMap((bundle) => bundle.genes.map((column) => names[column]));
 }"""
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def responses(page: Page, path: Path) -> dict[str, float]:
-    opening = seconds(lambda: (page.goto(path.as_uri()), page.wait_for_selector("body.ready")))
-    page.evaluate("window.next = 0")
+    opened, genes = opening(page, path.as_uri()), page.evaluate(MAPPED)
     actions = ("hover", "gene", "zoom-in", "zoom-out")
-    times = {name: [page.evaluate(TIMED, name) for _ in range(5)] for name in actions}
+    times = [[response(page, action, gene) for gene in genes[:5]] for action in actions]
     return {
-        "Genes with a map": page.locator("[label=Genes] option").count(),
-        "Opening, s": opening,
-        "Slowest response, ms": max(map(np.median, times.values())),
+        "Genes with a map": len(genes),
+        "Opening, s": opened,
+        "Slowest response, ms": 1000 * max(map(np.median, times)),
     }
 
 
@@ -98,10 +78,7 @@ def main() -> None:
     )
     cells.obs["domain"] = cells.obs["annotation"]
     cells.obs["domain_confidence"] = np.random.default_rng(0).random(cells.n_obs)
-    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET)]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
+    with chromium() as page, tempfile.TemporaryDirectory() as folder:
         measure("Visium", visium, page, Path(folder))
         measure(f"{cells.n_obs:,} cells", cells, page, Path(folder))
         measure(f"{arguments.sections:,} sections", cores(arguments.sections), page, Path(folder))

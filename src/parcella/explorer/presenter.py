@@ -40,6 +40,7 @@ class Presenter:
         self.tiles = ImageTiles(stored, self.layout)
         self.genes = GeneIndex(GeneMaps(stored, self.layout.rows))
         self.mapped = {*stored.gene_names, *stored.adata.var_names}
+        self.first = Findings(stored, {})  # it knows whether the rows are cells
         self.with_tables = lru_cache(maxsize=1)(self._with_tables)
 
     def close(self) -> None:
@@ -60,14 +61,14 @@ class Presenter:
 
     def at_once(self, state: State) -> dict[str, Any]:
         """The map and the list of domains, without the tables that take time."""
-        findings = Findings(state.stored, {})
+        findings = Findings(state.stored, {}, cells=self.first.cells)
         result, slots = rendered(findings, [Inferred(findings)], self.layout, self.mapped)
         return result | {"slots": slots | {"parts": ""}, "work": self._work(state)}
 
     def region(self, state: State, rows: Ints) -> str:
         table, sampled = region_markers(state.stored, rows)
         markers = Shortlist.of(table, *MARKERS_PER_DOMAIN)
-        shared = context(Findings(state.stored, {}).noun, self.mapped)
+        shared = context(self.first.noun, self.mapped)
         return template("region.html", FOLDER).render(
             shared, size=len(rows), markers=markers, sampled=sampled
         )
@@ -76,7 +77,9 @@ class Presenter:
         saved, tables = state.saved, state.saved.tables_for(state.adata)
         notes = [UNSAVED] if tables is None else list(saved.notes.get("notes", ()))
         by = list(state.saved.origin.groupings or grouping_columns(state.adata))
-        findings = Findings(state.stored, tables or {}, by, notes)
+        findings = Findings(
+            state.stored, tables or {}, by, notes + self.first.notes, self.first.cells
+        )
         with findings.sharing_work():
             result, slots = rendered(findings, shown_panels(findings), self.layout, self.mapped)
         return result | {"slots": slots, "work": self._work(state)}

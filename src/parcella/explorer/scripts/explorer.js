@@ -13,7 +13,7 @@ await openPage(data, source, async (page) => {
   const session = new Session(page, data.result);
   if (data.tiles) addTiles(page.view, data.tiles);
   markGuided(page, session);
-  await session.show(data.result, 300);
+  await session.show(data.result);
   session.reportState();
   listenToEditor(page, session);
   listenToTools(page, session);

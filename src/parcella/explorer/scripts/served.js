@@ -1,4 +1,6 @@
 // The server, as the page's source of data. Every address carries the token of the page's own.
+import { say } from "parcella/dom";
+
 const token = new URLSearchParams(location.search).get("token");
 const STOPPED = "The explorer does not answer. Start it again; your work is kept.";
 
@@ -19,10 +21,19 @@ export function post(path, body) {
   return answer(address(path), { method: "POST", headers, body: JSON.stringify(body) });
 }
 
+// They come when the server has sorted the counts by gene, which on large data takes a while.
+async function factors() {
+  const timer = setTimeout(say, 500, "Reading the counts. This is needed only once…", 3600);
+  return get("factors").finally(() => {
+    clearTimeout(timer);
+    say("");
+  });
+}
+
 export const source = {
   hasGene: () => true,
   gene: (column) => get(`gene/${column}`),
-  factors: () => get("factors"),
+  factors,
   layer: async (layer) => (layer.packed ? layer : get("layer", layer)),
   spotName: (index) => get(`spot/${index}`).then(String, () => ""),
 };

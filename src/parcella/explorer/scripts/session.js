@@ -2,10 +2,12 @@
 import { $, say } from "parcella/dom";
 import { get, post } from "parcella/served";
 
-const PAUSE = 700; // Milliseconds before the tables are asked for, in case a next stroke follows.
+// Milliseconds before the tables are asked for. Computing them would slow down a next stroke.
+const [PAUSE, PAUSE_AFTER_STROKE] = [300, 2500];
 
 export class Session extends EventTarget {
   queue = Promise.resolve();
+  tables = Promise.resolve();
   waiting = 0;
 
   constructor(page, result) {
@@ -21,13 +23,20 @@ export class Session extends EventTarget {
     $("domains").scrollTop = scrolled;
     this.work = work;
     const isNew = (more) => !layers.some((it) => it.group === more.group && it.name === more.name);
-    clearTimeout(this.timer);
-    if (!slots.parts) this.timer = setTimeout(() => this.addTables(), pause);
     this.dispatchEvent(new Event("change"));
     await this.page.present(result, [...layers, ...work.layers.filter(isNew)]);
+    this.planTables(pause);
+  }
+
+  planTables(pause) {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.tables = this.tables.then(() => this.addTables());
+    }, pause);
   }
 
   async addTables() {
+    if ($("parts").firstChild || this.waiting) return;
     try {
       const result = await get("tables");
       const isCurrent = result.work.revision >= this.work.revision && !this.waiting;
@@ -45,7 +54,7 @@ export class Session extends EventTarget {
       document.body.classList.add("busy");
       try {
         const result = await post(path, { ...change, revision: this.work.revision });
-        await this.show(result);
+        await this.show(result, change.action === "stroke" ? PAUSE_AFTER_STROKE : PAUSE);
         this.reportState();
         if (result.remark) say(result.remark, 10);
         return result;
@@ -63,8 +72,8 @@ export class Session extends EventTarget {
   }
 
   async recover(error) {
-    if (error.isConflict) await get("result").then((result) => this.show(result, 0), console.error);
-    else if (!$("parts").firstChild) this.timer = setTimeout(() => this.addTables());
+    if (error.isConflict) await get("result").then((result) => this.show(result), console.error);
+    this.planTables(PAUSE);
     report(error.message, true);
   }
 

@@ -30,11 +30,9 @@ export class Genes {
 
   // Log-normalised, and NaN where it was not measured. Columns that share a name are summed.
   async values(name) {
-    this.perSpot ??= Promise.all([
-      this.source.factors().then(unpack),
-      unpack(this.catalogue.panels),
-    ]);
-    const [factors, panels] = await this.perSpot;
+    this.factors ??= await unpack(await this.source.factors());
+    this.panels ??= await unpack(this.catalogue.panels);
+    const { factors, panels } = this;
     const values = new Float32Array(factors.length);
     let lacking;
     for (const column of this.columns.get(name)) {
@@ -51,9 +49,10 @@ export class Genes {
 
   // The colours end where a few outliers begin. Zeros do not count, so a rare gene keeps its range.
   described(name, values) {
-    const seen = values.filter((value) => value > 0);
+    const seen = [];
+    for (let i = 0; i < values.length; i++) if (values[i] > 0) seen.push(values[i]);
     const stride = Math.ceil(seen.length / RANGE_SAMPLE);
-    const sample = seen.filter((_, i) => i % stride === 0).sort();
+    const sample = Float32Array.from(seen.filter((_, i) => i % stride === 0)).sort();
     const high = sample[Math.ceil(TOP_QUANTILE * (sample.length - 1))] ?? 1;
     const { unit, gaps } = this.catalogue;
     return { name, unit, gaps, low: 0, high, digits: 2 };
