@@ -80,6 +80,20 @@ def test_aligned_sections_guided_by_markers_are_repeated_too(explore, tmp_path):
     assert_repeats(tab, out)
 
 
+def test_the_demo_and_a_prediction_are_repeated_too(explore, tmp_path):
+    demo, new = tmp_path / "demo", tmp_path / "new"
+    assert main(["demo", "--out", str(demo), "--spots", "300"]) == 0
+    tab = explore(demo)
+    tab.do("stroke", shapes=layer(tab, 0), value="Top")
+    assert_repeats(tab, demo)
+    given = [demo / "model.parcella", demo / "result.h5ad", "--truth", "domain"]
+    assert main(["predict", *map(str, [*given, "--out", new])]) == 0
+    tab = explore(new)
+    assert "saved model" in tab.post("/edit", action="mask", shapes=tab.around([0])).text
+    tab.do("rename", domain="Top", value="Pia")
+    assert_repeats(tab, new)
+
+
 def test_a_save_that_fails_changes_no_file_and_loses_no_work(explore, out, monkeypatch):
     def disk_full(*_, **__):
         raise OSError(28, "No space left on device")

@@ -30,8 +30,7 @@ def where(page, colour):
     frame = page.locator("#map").bounding_box()
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     pixels = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=frame))).convert("RGB"))
-    pixels = pixels[:-75, :-50].astype(int)  # without the buttons, the key and the scale bar
-    pixels[:80, :70] = 255
+    pixels = pixels[:-75].astype(int)  # without the key and the scale bar
     found = np.abs(pixels - colour).max(axis=2) < 8
     return np.argwhere(found)[:, ::-1] + [frame["x"], frame["y"]]
 

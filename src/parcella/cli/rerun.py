@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 import parcella
-from parcella.adapters.schema import MASK_KEY
+from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
 from parcella.adapters.stored import Stored
 from parcella.cli import keywords
 from parcella.cli.plan import PLAN_FILE, Plan
@@ -118,4 +118,5 @@ def _options(plan: Plan) -> Iterator[Any]:
                 yield name.split("/")[0 if value else 1]
             else:
                 for each in value if isinstance(value, list) else [value]:
-                    yield from (name, each)
+                    # The input's own column "domain" is kept in the result under another name.
+                    yield from (name, "domain" if each == GIVEN_KEY and plan.inputs else each)

@@ -37,6 +37,8 @@ def listening(file: Path, origin: Origin, port: int) -> Iterator[tuple[Any, str]
             raise InputError(f"Port {port}: {error.strerror}. Choose another --port.") from error
         with closing(server):
             yield server, f"http://{LOOPBACK}:{server.effective_port}/?token={token}"
+        with bench.lock:  # a save that is under way ends first
+            pass
 
 
 def application(bench: Workbench, presenter: Presenter, token: str) -> Flask:

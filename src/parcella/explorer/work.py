@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from parcella.adapters import inputs
 from parcella.adapters.stored import Stored
 from parcella.biology.drafts import COLUMNS
 from parcella.core.arrays import Ints
@@ -91,4 +92,4 @@ def edit_table(edits: tuple[Edit, ...]) -> pd.DataFrame:
 
 def masked_rows(stored: Stored) -> Ints:
     mask = stored.params.mask
-    return np.flatnonzero(~stored.adata.obs[mask].to_numpy(bool) if mask else [])
+    return np.flatnonzero(~inputs.column(stored.adata, mask).to_numpy(bool) if mask else [])

@@ -9,7 +9,14 @@ const SIGNAL_COLOURS = ["#2f6fc4", "#f28e2b", "#7b3f9e"];
 const nameOf = ({ layer, gene, ligand, receptor }) => layer ?? gene ?? `${ligand} → ${receptor}`;
 const isFor = (choice) => (layer) => layer.name === choice.layer && layer.group === choice.group;
 
-export const isOffered = (choice, layers) => !choice?.layer || layers.some(isFor(choice));
+const reportedOf = ({ labellings }) => labellings.find(({ reported }) => reported);
+
+// An edit can take away a layer, or the domains of a signal.
+export function isOffered(choice, { layers, result }) {
+  if (choice?.layer) return layers.some(isFor(choice));
+  const sides = choice?.ligand ? [choice.sender, choice.receiver] : [];
+  return sides.every((name) => reportedOf(result).names.includes(name));
+}
 
 export async function colouringFor(choice, page) {
   const { genes, layout } = page;
@@ -25,7 +32,7 @@ export async function colouringFor(choice, page) {
 
 // Where the ligand is detected in the sender, and the receptor in the receiver.
 async function bySignal(choice, { genes, layout, result }) {
-  const labelling = result.labellings.find(({ reported }) => reported);
+  const labelling = reportedOf(result);
   const sides = [choice.sender, choice.receiver].map((name) => labelling.names.indexOf(name));
   const [ligand, receptor] = [
     await genes.values(choice.ligand),

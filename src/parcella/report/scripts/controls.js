@@ -56,7 +56,7 @@ function titleOf({ sections, tissue, slab, slabTitle, view }) {
 function listenToToolbar(page) {
   const listen = (id, handle) => $(id).addEventListener("input", () => handle($(id).value));
   listen("colour", (value) => page.choose(JSON.parse(value)));
-  listen("level", (value) => page.update({ level: Number(value), selected: 0 }));
+  listen("level", (value) => page.update({ level: Number(value), selected: 0, choice: null }));
   for (const id of ["section", "opacity", "depth"]) listen(id, () => page.update());
   listen("section", () => page.updateThumbnails());
   if (page.genes) listenForGenes(page.genes, (gene) => page.choose({ gene }));
@@ -66,7 +66,7 @@ function listenToLinks(page) {
   function link(selector, follow) {
     delegate("click", selector, (match) => {
       follow(match.dataset, match);
-      $("map").scrollIntoView({ block: "nearest" });
+      document.querySelector(".stage").scrollIntoView({ block: "nearest" });
     });
   }
   link("[data-gene]", ({ gene }, match) => {

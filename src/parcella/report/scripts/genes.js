@@ -1,8 +1,8 @@
 // Finding genes by name or id, and their expression from the counts of gene_maps.py.
 import { unpack } from "parcella/packed";
 
-const TOP_QUANTILE = 0.99;
-const RANGE_SAMPLE = 20000;
+const OUTLIERS = 0.01;
+const RANGE_SAMPLE = 100000;
 
 export class Genes {
   constructor(catalogue, source) {
@@ -47,15 +47,19 @@ export class Genes {
     return values;
   }
 
-  // The colours end where a few outliers begin. Zeros do not count, so a rare gene keeps its range.
+  // The colours span what they do in the figures: see `colour_range` in pl/measures.py.
   described(name, values) {
-    const seen = [];
-    for (let i = 0; i < values.length; i++) if (values[i] > 0) seen.push(values[i]);
-    const stride = Math.ceil(seen.length / RANGE_SAMPLE);
-    const sample = Float32Array.from(seen.filter((_, i) => i % stride === 0)).sort();
-    const high = sample[Math.ceil(TOP_QUANTILE * (sample.length - 1))] ?? 1;
+    const stride = Math.ceil(values.length / RANGE_SAMPLE);
+    const sample = Float32Array.from(
+      { length: values.length / stride },
+      (_, i) => values[i * stride],
+    );
+    const known = sample.filter(Number.isFinite).sort();
+    const low = known[Math.floor(OUTLIERS * known.length)] ?? 0;
+    const above = known.filter((value) => value > low);
+    const high = above[Math.floor((1 - OUTLIERS) * above.length)] ?? low + 1;
     const { unit, gaps } = this.catalogue;
-    return { name, unit, gaps, low: 0, high, digits: 2 };
+    return { name, unit, gaps, low, high, digits: 2 };
   }
 }
 

@@ -53,7 +53,8 @@ export class Page extends EventTarget {
     this.level = same >= 0 ? same : labellings.findIndex(({ reported }) => reported);
     Object.assign(this, { result, layers });
     this.selected = this.labelling.names.indexOf(before?.names[this.selected - 1]) + 1;
-    if (!isOffered(this.choice, this.layers)) this.choice = null;
+    if (!isOffered(this.choice, this)) this.choice = null;
+    this.recent = this.recent.filter((choice) => isOffered(choice, this));
     this.drawn = null;
     const title = ({ names, reported }) =>
       `${names.length} domains${reported ? " (reported)" : ""}`;
