@@ -1,6 +1,8 @@
+import re
 import shutil
+import subprocess
+import sys
 from contextlib import ExitStack, closing
-from threading import Thread
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ import parcella
 from parcella.cli import main
 from parcella.cli.rerun import Rerun
 from parcella.explorer.presenter import Presenter
-from parcella.explorer.server import application, listening
+from parcella.explorer.server import application
 from parcella.explorer.workbench import Workbench
 
 
@@ -85,8 +87,16 @@ def explore():
 
 
 @pytest.fixture
-def address(out):
-    """Of the real server."""
-    with listening(file := out / "result.h5ad", Rerun(file), 0) as (server, address):
-        Thread(target=server.run, daemon=True).start()
-        yield address
+def server(out):
+    """The command itself, which is to end quietly when it is stopped."""
+    command = [sys.executable, "-c", "from parcella.cli import main; raise SystemExit(main())"]
+    command += ["explore", out, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        yield process
+        process.terminate()
+    assert process.returncode == 0
+
+
+@pytest.fixture
+def address(server):
+    return re.search(r"http\S+", server.stdout.readline())[0]

@@ -27,7 +27,7 @@ def rename(page, old, new):
     page.keyboard.press("Enter")
 
 
-def test_a_session_from_renaming_to_saving(visit, address, out):
+def test_a_session_from_renaming_to_saving(address, visit, out):
     page = visit(address)
     names = page.locator("summary:visible b")
     expect(page.locator("#save")).to_be_disabled()
@@ -67,7 +67,7 @@ def test_a_session_from_renaming_to_saving(visit, address, out):
     assert (saved.isna().sum(), "Middle" in set(saved)) == (int(size), True)
 
 
-def test_a_tab_that_is_behind_is_told_so_and_catches_up(visit, address):
+def test_a_tab_that_is_behind_is_told_so_and_catches_up(address, visit):
     one, other = visit(address), visit(address)
     expect(other.locator("#methods")).to_be_attached(**SLOW)
     rename(one, "Domain 1", "First")
@@ -77,7 +77,7 @@ def test_a_tab_that_is_behind_is_told_so_and_catches_up(visit, address):
     expect(other.locator("summary:visible b").first).to_have_text("First")
 
 
-def test_columns_and_the_full_image_come_from_the_server(visit, address):
+def test_columns_and_the_full_image_come_from_the_server(address, visit):
     page = visit(address)
     page.select_option("#colour", label="annotation")
     expect(page.locator("#key li")).to_have_text([f"Layer {i}" for i in (1, 2, 3, 4)])

@@ -1,7 +1,5 @@
 import http.client
 import io
-import re
-import signal
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -30,34 +28,27 @@ def status(address, path=None, method="GET", **headers):
         connection.close()
 
 
-def test_the_command_listens_on_loopback_and_checks_token_host_and_origin(out):
-    command = [sys.executable, "-c", "from parcella.cli import main; main()", "explore", out]
-    with subprocess.Popen([*command, "--no-browser"], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            address = re.search(r"http\S+", process.stdout.readline())[0]
-            token, port = urlsplit(address).query, urlsplit(address).port
-            sockets = psutil.Process(process.pid).net_connections()
-            assert [tuple(each.laddr) for each in sockets] == [("127.0.0.1", port)]
-            assert status(address) == 200
-            tunnel = {"Host": "localhost:9999", "Origin": "http://localhost:9999"}
-            assert status(address, **tunnel) == 200
-            for path in "/", "/?token=wrong", "/?token=%C3%A9", "/result", "/gene/0", "/nothing":
-                assert status(address, path) == 403
-            for host in "site.example", f"localhost.site.example:{port}":
-                assert status(address, Host=host) == 403
-            for origin in "http://site.example", "http://127.0.0.1:1", "null":
-                assert status(address, f"/save?{token}", "POST", Origin=origin) == 403
-            for path in (
-                "/result.h5ad",
-                "/../options.json",
-                "/static/x",
-                "/gene/60",
-                "/tile/1/0/0/0",
-            ):
-                assert status(address, f"{path}?{token}") == 404
-        finally:
-            process.send_signal(signal.SIGINT)
-    assert process.returncode == 0
+def test_the_command_listens_on_loopback_and_checks_token_host_and_origin(server, address):
+    token, port = urlsplit(address).query, urlsplit(address).port
+    sockets = psutil.Process(server.pid).net_connections()
+    assert [tuple(each.laddr) for each in sockets] == [("127.0.0.1", port)]
+    assert status(address) == 200
+    tunnel = {"Host": "localhost:9999", "Origin": "http://localhost:9999"}
+    assert status(address, **tunnel) == 200
+    for path in "/", "/?token=wrong", "/?token=%C3%A9", "/result", "/gene/0", "/nothing":
+        assert status(address, path) == 403
+    for host in "site.example", f"localhost.site.example:{port}":
+        assert status(address, Host=host) == 403
+    for origin in "http://site.example", "http://127.0.0.1:1", "null":
+        assert status(address, f"/save?{token}", "POST", Origin=origin) == 403
+    for path in (
+        "/result.h5ad",
+        "/../options.json",
+        "/static/x",
+        "/gene/60",
+        "/tile/1/0/0/0",
+    ):
+        assert status(address, f"{path}?{token}") == 404
 
 
 def test_a_folder_without_a_result_is_named(tmp_path, capsys):
@@ -124,3 +115,10 @@ def test_a_lasso_gets_scanpys_markers_of_the_spots_inside(explore, out):
     assert page.b.text.split()[0] == str(inside.sum())
     best = list(adata.uns["rank_genes_groups"]["names"]["in"][:3])
     assert [gene.text for gene in page.select(".gene")[:3]] == best
+
+
+def test_a_port_that_is_taken_is_named(out, address):
+    port = str(urlsplit(address).port)
+    command = [sys.executable, "-c", "from parcella.cli import main; main()", "explore", out]
+    said = subprocess.run([*command, "--port", port], capture_output=True, text=True, timeout=60)
+    assert said.stderr == f"Error: Port {port}: Address already in use. Choose another --port.\n"

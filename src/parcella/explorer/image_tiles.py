@@ -1,7 +1,6 @@
 """Squares of each section's best image, cut to the page's own steps, at any zoom."""
 
 import io
-import math
 from collections import OrderedDict
 from contextlib import ExitStack
 from threading import Lock
@@ -13,8 +12,8 @@ from PIL import Image
 from parcella.adapters.pixels import transformed
 from parcella.adapters.section_images import section_images
 from parcella.adapters.stored import Stored
-from parcella.core.arrays import Floats
 from parcella.histology.slides import Slide, open_slide
+from parcella.io.image_preview import resampled
 from parcella.report.payload import POSITION_STEPS, Layout
 
 SIDE, SPAN = 512, POSITION_STEPS + 1
@@ -40,13 +39,13 @@ class ImageTiles:
         return {"side": SIDE, "span": SPAN, "sharpness": sharpness} if sharpness else None
 
     def jpeg(self, section: int, zoom: int, column: int, row: int) -> bytes:
-        steps = (
-            (np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) + np.array([column, row])) * SPAN / 2**zoom
-        )
-        corners = transformed(self.planes[section].coordinates(steps), self.images[section].matrix)
+        units = self.planes[section].coordinates(np.array([[0, 0], [1, 0], [0, 1]]))
+        origin, right, down = transformed(units, self.images[section].matrix)
+        to_pixels, size = np.column_stack([right - origin, down - origin, origin]), SPAN / 2**zoom
+        corner, span = np.array([column, row]) * size, np.full(2, size)
         with self.lock:
-            tile = _cut(self._slide(section), corners)
-        tile.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+            pixels = resampled(self._slide(section), to_pixels, corner, span, SIDE / size)
+        Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=90)
         return jpeg.getvalue()
 
     def close(self) -> None:
@@ -63,22 +62,3 @@ class ImageTiles:
         if len(self.slides) > OPEN_SLIDES:
             self.slides.popitem(last=False)[1][1].close()
         return self.slides[section][0]
-
-
-def _cut(slide: Slide, corners: Floats) -> Image.Image:
-    """`corners` are in the finest level's pixels: top left, top right, bottom left and right."""
-    level = slide.coarsest(slide.width * SIDE / math.dist(*corners[:2]))
-    size = np.array(level.shape[1::-1])
-    corners = corners * size / (slide.width, slide.height)
-    start = np.floor(corners.min(axis=0) - 2).clip(0, size).astype(int)
-    stop = np.ceil(corners.max(axis=0) + 2).clip(0, size).astype(int)
-    if (stop <= start).any():
-        return Image.new("RGB", (SIDE, SIDE), "white")
-    region = slide.read(level, slice(start[1], stop[1]), slice(start[0], stop[0]))
-    # Averaged first, since the transform only interpolates.
-    factor = max(1, int(math.dist(*corners[:2]) / SIDE))
-    origin, right, down, _ = (corners - start) / factor
-    matrix = np.column_stack([(right - origin) / SIDE, (down - origin) / SIDE, origin])
-    small = Image.fromarray(region).reduce(factor)
-    how = Image.Transform.AFFINE, matrix.ravel().tolist(), Image.Resampling.BILINEAR
-    return small.transform((SIDE, SIDE), *how, fillcolor="white")
