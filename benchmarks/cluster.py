@@ -71,7 +71,7 @@ def main() -> None:
     # Dask set this for its workers, and it would leave the local run one thread.
     os.environ.clear()
     os.environ.update(environment)
-    with aside, cluster, tempfile.TemporaryDirectory() as scratch:
+    with aside, cluster, tempfile.TemporaryDirectory(dir=options.inputs) as scratch:
         path = Path(options.inputs or scratch, f"{kind}_{size}.h5ad").resolve()
         n_domains = aside.submit(scale.prepare, kind, options.data, size, path).result()[1]
         if options.measure == "time":
@@ -81,7 +81,7 @@ def main() -> None:
             n_sections = millions * 1_000_000 // size
             paths = [Path(scratch, f"{millions}_{i}.h5ad") for i in range(n_sections)]
             for copy in paths:
-                copy.symlink_to(path)
+                copy.hardlink_to(path)
             row = aside.submit(weighed, paths, n_domains, cluster.scheduler_address).result()
             results.record("cluster_memory", pd.DataFrame([row]), ["Cells"])
 
