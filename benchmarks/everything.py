@@ -3,7 +3,8 @@
 python benchmarks/everything.py
 python benchmarks/everything.py --only markers pl.domains run --cells 100000
 
-Each case has a process of its own for each input, which gives both the fresh and the warm time.
+Functions are timed warm, in this process. A command has a process of its own, so its time includes
+the imports; that of `explore` runs until the server listens.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +30,7 @@ from parcella.cli.commands import app
 from parcella.methods import METHODS
 
 N_SECTIONS, N_GENES, N_GENE_SETS, N_PAIRS, IMAGED_SPOTS = 6, 300, 5000, 100, 200
-LONGEST_REPEATED = {"small": 60, "large": 4}  # seconds
+LONGEST_REPEATED = 3  # seconds
 
 # What a case may name. Only those that it does name are run, in this order.
 INPUTS = {
@@ -51,7 +53,6 @@ INPUTS = {
     "first": "first = adata.obs['section'].iloc[0]",
     "design": "design = {'condition': 'condition', 'replicate': 'donor'}",
     "patch": "from unittest.mock import patch",
-    "main": "from parcella.cli import main",
 }
 ARGUMENTS = {
     "read": "source",
@@ -117,47 +118,38 @@ ARGUMENTS = {
     ),
     "adata",
 )
+COMMANDS = {
+    "--help": "'--help'",
+    "--version": "'--version'",
+    "run": "'run', source, '--out', 'run'",
+    "predict": "'predict', 'model.parcella', source, '--out', 'predict'",
+    "demo": "'demo', '--out', 'demo'",
+    "explore": "'explore', 'result.h5ad', '--no-browser'",
+}
 CASES = {name: f"parcella.{name}({arguments})" for name, arguments in ARGUMENTS.items()} | {
     **{
         method.__name__: f"parcella.find_domains(raw, 8, method=parcella.{method.__name__}())"
         for method in METHODS.values()
     },
+    **{name: f"command({words})" for name, words in COMMANDS.items()},
     "show_progress": "with parcella.show_progress(): pass",
+    # From a stand-in for the cache, and with nothing to download with.
     "biology.gene_ontology": (
-        "with patch('pooch.os_cache', return_value='.'): parcella.biology.gene_ontology('human')"
+        "with patch.multiple('pooch', os_cache=lambda _: '.', HTTPDownloader=None): "
+        "parcella.biology.gene_ontology('human')"
     ),
     "io.whole_file": "with parcella.io.whole_file('empty') as draft: draft.touch()",
     "Model.predict": "model.predict(raw)",
     "Model.save": "model.save('copy.parcella')",
-    "--help": "assert not main(['--help'])",
-    "--version": "assert not main(['--version'])",
-    "run": "assert not main(['run', source, '--out', 'run'])",
-    "predict": "assert not main(['predict', 'model.parcella', source, '--out', 'predict'])",
-    "demo": "assert not main(['demo', '--out', 'demo'])",
 }
 RENDER = "; from matplotlib import pyplot; pyplot.savefig('figure.png'); pyplot.close()"
 # Their work does not grow with the input, so only the small one is timed.
 FIXED = {"--help", "--version", "demo", "show_progress", "image_features", "pl.training"}
 FIXED |= {"biology.gene_ontology", "io.whole_file"}
-# These change their input, so it is read again before the warm call.
+# These change their input, so it is read again afterwards.
 CHANGING = {"curate", "biology.merge", "biology.rename", "biology.split", "image_features"}
-CHANGING |= {"align", "deconvolve"}
+CHANGING |= {"align", "deconvolve", "Model.predict"}
 CHANGING |= {"find_domains", "fit", *(method.__name__ for method in METHODS.values())}
-PROGRAM = """\
-import time
-import parcella
-{inputs}
-before = time.time()
-{call}
-after = time.time()
-warm = after - before
-if after - before < {longest}:
-    {again}
-    before = time.time()
-    {call}
-    warm = time.time() - before
-print(after, warm)
-"""
 
 
 def public_names() -> list[str]:
@@ -212,7 +204,7 @@ def prepare(adata: AnnData, folder: Path, source: Path | str) -> None:
     for name, text in {
         "source.txt": str(source),
         "sets.gmt": sets,
-        "gene_ontology_human.gmt": sets,
+        "gene_ontology_human_genes.gmt": sets,
         "edits.csv": "action,domain,value\nsplit,1,2\nmerge,1.2,2\nrename,2,Stroma\n",
         "region.geojson": f'{{"type": "Polygon", "coordinates": [{corners.tolist()}]}}',
     }.items():
@@ -243,26 +235,35 @@ def prepare(adata: AnnData, folder: Path, source: Path | str) -> None:
     few.write_h5ad(folder / "trained.h5ad")
 
 
-def measure(name: str, folder: Path, n_spots: int) -> dict[str, float]:
-    """The fresh and the warm seconds. A call that is too long to repeat is timed once."""
+def command(*arguments: str) -> None:
+    """Run it to its end or, if it is a server, until it prints its address."""
+    words = [Path(sys.executable).with_name("parcella"), *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(words, **pipes) as child:
+        lines = []
+        for line in child.stdout:
+            if "http://127.0.0.1" in line:
+                return child.terminate()
+            lines.append(line)
+    if child.returncode:
+        sys.exit("".join(lines))
+
+
+def measure(name: str, folder: Path, n_spots: int, loaded: dict) -> float:
+    """The seconds of one call. `loaded` keeps the folder's inputs for later cases."""
     call = CASES[name].replace("{n}", str(n_spots)).replace("{n_genes}", str(N_GENES))
     named = re.findall(r"(?<![\w.'])\w+", call)
-    inputs = "; ".join(code for variable, code in INPUTS.items() if variable in named)
-    program = PROGRAM.format(
-        inputs=inputs,
-        again=inputs if name in CHANGING else "",
-        call=call + RENDER * name.startswith("pl."),
-        longest=LONGEST_REPEATED[folder.name],
-    )
-    start = time.time()
-    child = subprocess.run(
-        [sys.executable, "-c", program], cwd=folder, capture_output=True, text=True
-    )
-    if child.returncode:
-        sys.exit(f"{name} failed on the {folder.name} input:\n{child.stderr}")
-    end, warm = map(float, child.stdout.split()[-2:])
-    size = folder.name.capitalize()
-    return {f"{size}, fresh s": end - start, f"{size}, warm s": warm}
+    with chdir(folder):
+        for variable, code in INPUTS.items():
+            if variable in named and variable not in loaded:
+                exec(code, loaded)
+        start = time.perf_counter()
+        exec(call + RENDER * name.startswith("pl."), loaded)
+        seconds = time.perf_counter() - start
+    if name in CHANGING:
+        for variable in INPUTS.keys() & named:
+            del loaded[variable]
+    return seconds
 
 
 def main() -> None:
@@ -282,9 +283,14 @@ def main() -> None:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         prepare(spots := visium(section), small, section)
         prepare(cells := cohort(options.cells), large, "raw.h5ad")
+        of_small, of_large = ({"parcella": parcella, "command": command} for _ in range(2))
         for name in (short[name] for name in options.only):
-            row = {"Call": f"`{name}`"} | measure(name, small, spots.n_obs)
-            row |= {} if name in FIXED else measure(name, large, cells.n_obs)
+            seconds = measure(name, small, spots.n_obs, of_small)
+            if name not in COMMANDS and seconds < LONGEST_REPEATED:  # the first call imports
+                seconds = measure(name, small, spots.n_obs, of_small)
+            row = {"Call": f"`{name}`", "Small, s": seconds}
+            if name not in FIXED:
+                row["Large, s"] = measure(name, large, cells.n_obs, of_large)
             results.record("everything", pd.DataFrame([row]), ["Call"])
 
 
