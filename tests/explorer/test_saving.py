@@ -8,6 +8,7 @@ import pytest
 
 import parcella
 from parcella.cli import main
+from parcella.explorer import saved_result
 
 FORMULA = '=HYPERLINK("x"), <b>é'
 
@@ -21,7 +22,7 @@ def layer(tab, number, count=8):
     return tab.around(np.flatnonzero(truth == number)[::9][:count])
 
 
-def assert_repeats(tab, out):
+def assert_repeats(tab, out, tables=("domains.csv", "markers.csv")):
     """The saved command gives, from the inputs, the spots' labels that the page showed."""
     shown = tab.labels.copy()
     words = shlex.split(tab.do("save")["command"])
@@ -31,7 +32,7 @@ def assert_repeats(tab, out):
     saved, repeated = (anndata.read_h5ad(each / "result.h5ad") for each in (out, again))
     pd.testing.assert_series_equal(repeated.obs["domain"], shown)
     assert list(repeated.uns["domain_colors"]) == list(saved.uns["domain_colors"])
-    for name in "domains.csv", "markers.csv":
+    for name in tables:
         assert (again / name).read_bytes() == (out / name).read_bytes()
     return words
 
@@ -127,3 +128,23 @@ def test_a_result_without_its_options_can_only_be_looked_at(explore, request, tm
     assert "Markers at a glance" in tab.get("/tables").json["slots"]["parts"]
     assert tab.post("/edit", action="rename", domain="1", value="A").status_code == 400
     assert list(files(tmp_path)) == ["result.h5ad"]
+
+
+@pytest.mark.parametrize("kind", ["scaled", "features"])
+def test_a_result_of_scaled_values_or_ready_features_is_edited_too(
+    explore, layered, tmp_path, monkeypatch, kind
+):
+    monkeypatch.setattr(saved_result, "LOADED_GB", 1e-9)
+    values = np.log1p(layered.X.toarray())
+    layered.raw, layered.X = layered.copy(), values - values.mean(axis=0)
+    layered.obsm["X_ready"] = layered.X[:, :30].copy()
+    if kind == "features":
+        layered = anndata.AnnData(obs=layered.obs, obsm=dict(layered.obsm))
+    layered.write_h5ad(tmp_path / "in.h5ad")
+    given = [tmp_path / "in.h5ad", "--out", out := tmp_path / "out", "--domains", 4]
+    assert main(["run", *map(str, given), *["--use-rep", "X_ready"] * (kind == "features")]) == 0
+    tab = explore(out)
+    assert tab.get("/").status_code == tab.get("/tables").status_code == 200
+    assert tab.get("/gene/0").status_code == (200 if kind == "scaled" else 404)
+    tab.do("stroke", shapes=layer(tab, 0), value="Top")
+    assert_repeats(tab, out, ["domains.csv"])

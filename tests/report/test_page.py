@@ -188,7 +188,7 @@ def test_a_page_is_written_without_counts_or_with_one_domain(study, written):
     assert "Domain 1 100%" in text
 
 
-@pytest.mark.parametrize(("limit", "room"), [("MOST_BYTES", 2000), ("MOST_COUNTS", (1200, 0))])
+@pytest.mark.parametrize(("limit", "room"), [("MOST_BYTES", 2000), ("MOST_COUNTS", (1200, 0, 0))])
 def test_large_data_is_cut_down_and_the_page_says_so(
     study, written, counts_of, monkeypatch, limit, room
 ):

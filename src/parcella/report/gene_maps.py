@@ -25,8 +25,8 @@ from parcella.report.panel import Panel
 MOST_BYTES = 40_000_000
 #: For these numbers of spots, the most counts above zero. That bounds the time and the memory of
 #: writing, of which many spots take much by themselves.
-SPOTS, MOST_COUNTS = (100_000, 1_000_000), (45_000_000, 7_000_000)
-BUNDLE_COUNTS, SAMPLED_SPOTS = 300_000, 2000
+SPOTS, MOST_COUNTS = (50_000, 300_000, 1_000_000), (45_000_000, 16_000_000, 7_000_000)
+BUNDLE_COUNTS, SAMPLED_SPOTS = 1_000_000, 2000
 #: Of a value that is not whole. They give its logarithm to two decimals; more would not pack.
 KEPT_BITS = 18
 
