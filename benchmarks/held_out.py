@@ -2,7 +2,7 @@
 
 python benchmarks/held_out.py
 
-Each constant is moved down and up, with and without refinement. For each tissue in turn, the
+Each constant is moved down and up. For each tissue in turn, the
 variant with the best mean over all other tissues is chosen, and then scored on that one.
 """
 
@@ -15,15 +15,16 @@ import trials
 from sections import Section, annotated
 
 import parcella
-from parcella.clustering import ensemble
+from parcella.clustering import ensemble, niches
 from parcella.clustering.ensemble import Ensemble
 
 DEFAULT = {
     "smoothing": parcella.Adaptive().smoothing,
     "ridge": ensemble.RIDGE,
     "temperature": ensemble.TEMPERATURE,
+    "niche gain": niches.NICHE_GAIN,
 }
-FACTORS = {"ridge": 3, "temperature": 2, "smoothing": 1.5}
+FACTORS = {"ridge": 3, "temperature": 2, "smoothing": 1.5, "niche gain": 6}
 VARIANTS = {"default": DEFAULT} | {
     f"{name} {sign} {factor}": DEFAULT | {name: DEFAULT[name] * factor**power}
     for name, factor in FACTORS.items()
@@ -42,17 +43,17 @@ def on_section(section: Section, seed: int) -> list[dict]:
             fitted[key] = fit(*arguments)
         return fitted[key]
 
-    for (name, constants), refine in product(VARIANTS.items(), (True, False)):
+    for name, constants in VARIANTS.items():
         with (
             patch.object(ensemble, "RIDGE", constants["ridge"]),
             patch.object(Ensemble.votes, "__defaults__", (constants["temperature"],)),
+            patch.object(niches, "NICHE_GAIN", constants["niche gain"]),
             patch.object(Ensemble, "fit", fit_once),
         ):
             method = parcella.Adaptive(smoothing=constants["smoothing"])
-            options = {"use_rep": section.use_rep, "refine": refine, "random_state": seed}
+            options = {"use_rep": section.use_rep, "random_state": seed}
             parcella.find_domains(adata, n_domains, method=method, **options)
-        variant = name if refine else f"{name}, not refined"
-        rows.append(trials.scored(variant, section, seed, truth, adata.obs["domain"]))
+        rows.append(trials.scored(name, section, seed, truth, adata.obs["domain"]))
     return rows
 
 

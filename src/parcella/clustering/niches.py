@@ -15,7 +15,7 @@ from parcella.graphs.diffusion import CLOSE_STEPS
 
 # A niche must explain this many times more than the domain that makes way for it. Less lets single
 # cell types displace regions, and more loses faint niches.
-NICHE_GAIN = 3
+NICHE_GAIN = 20
 
 
 def with_niche(labels: Ints, frames: Shards[Frame]) -> Ints:

@@ -50,8 +50,12 @@ def with_new_domains(
         best = np.where(eligible, gains if gains.any() else gaps * sizes, -1).argmax()
         unguided = np.flatnonzero(guide < 0)
         room = len(unguided) // ((n_domains or k + 1) - k)
-        n_seeds = np.clip(min(sizes[best] // 2, room), 1, SEEDS)
-        guide[unguided[distances[best, unguided].argsort()[:n_seeds]]] = k
+        # Seeds from one cluster alone would be typical of only a part of the new domain.
+        taken = np.union1d(np.flatnonzero(free & (between[best] < gaps)), best)
+        core = (
+            distances[taken][:, unguided].min(axis=0).argsort()[: max(sizes[taken].sum() // 2, 1)]
+        )
+        guide[unguided[core[sample_rows(len(core), int(np.clip(room, 1, SEEDS)), rng)]]] = k
         gaps, k = np.minimum(gaps, between[best]), k + 1
     return guide
 
