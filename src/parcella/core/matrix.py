@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -84,7 +85,11 @@ class Matrix:
         return cls([part for matrix in matrices for part in matrix.parts], matrices[0].n_genes)
 
     def __len__(self) -> int:
-        return sum(len(part.rows) for part in self.parts)
+        return int(self._starts[-1])
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *(len(part.rows) for part in self.parts)])
 
     @property
     def on_disk(self) -> bool:
@@ -100,11 +105,12 @@ class Matrix:
         numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
         if len(numbers) == len(self):
             return self
-        starts = np.cumsum([0, *(len(part.rows) for part in self.parts)])
-        chosen = np.split(numbers, np.searchsorted(numbers, starts[1:-1]))
-        parts = zip(self.parts, chosen, starts, strict=False)
+        cuts = np.searchsorted(numbers, starts := self._starts)
         kept = [
-            replace(part, rows=part.rows[own - start]) for part, own, start in parts if len(own)
+            replace(
+                self.parts[i], rows=self.parts[i].rows[numbers[cuts[i] : cuts[i + 1]] - starts[i]]
+            )
+            for i in np.flatnonzero(np.diff(cuts)).tolist()
         ]
         return replace(self, parts=kept)
 

@@ -34,8 +34,8 @@ def region_sums(block: Sparse, region: Region) -> Floats:
         if few:
             own = around[: len(degrees)]
             squares = weights[0] @ with_values(own, np.square(own.data, dtype=float))
-            sums = (row @ own for row in weights.astype(float))
-            return np.array([_sparse_products(own, around, edges), squares, *sums])
+            weighted = (row @ own for row in weights.astype(float))
+            return np.array([_sparse_products(own, around, edges), squares, *weighted])
         dense = around.toarray()
         lagged, sums = edges @ dense, np.zeros((4, n_genes))
         for part in blocks(len(degrees), SUMMED_SPOTS):

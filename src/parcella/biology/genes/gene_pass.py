@@ -3,18 +3,18 @@
 Each region of each section is read once, here or on a worker, and gives sums that add up.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 
 from parcella.biology.genes.autocorrelation import Moran, region_sums, weight_sums
 from parcella.biology.genes.marker_rule import SIGNIFICANT
 from parcella.biology.genes.ranks import Distributions
 from parcella.biology.genes.tally import Coding, tally
-from parcella.biology.genes.tissue_regions import Layout, Region
+from parcella.biology.genes.tissue_regions import OrderedGraph, Region
 from parcella.biology.groups import group_sums
 from parcella.core.arrays import Floats, Ints, Mask, Sparse, blocks
 from parcella.core.matrix import Matrix
@@ -22,12 +22,12 @@ from parcella.core.panels import Panels
 from parcella.core.progress import track
 from parcella.core.workers import added, started
 from parcella.graphs.neighbours import rows_by_group
-from parcella.graphs.operators import subgraph
 from parcella.graphs.surroundings import surroundings
 
 VALUES_PER_REGION = 2**23, 2**26
 # A shuffled file is read once for each region, so a large one gets larger regions.
 USUAL_REGIONS = 16
+BY_SPOT = "values", "sections", "panels", "labels", "points"
 CRITICAL_Z = stats.norm.isf(SIGNIFICANT / 2)
 FEWEST_SPOTS_IN_SECTION = 5
 
@@ -73,34 +73,58 @@ class GenePass:
         return cls(values, sections, panels, points=points, graph=surroundings(points, pieces))
 
     def run(self) -> GeneSums:
-        cluster = self.values.cluster
-        sections = track(rows_by_group(self.sections), "Testing genes")
-        total = added(cluster, map(self._section, sections))
+        cluster, sizes = self.values.cluster, np.bincount(self.sections)
+        spots = VALUES_PER_REGION[0] * len(self.values) / (self.values.n_values + 1)
+        bundles = np.unique(np.cumsum(sizes) // spots, return_inverse=True)[1][self.sections]
+        # A bundle of small sections is one task, and a large section is many.
+        sums = (
+            part._sections()
+            if len(part.values) > 2 * spots
+            else started(cluster, GenePass._sections, part)
+            for part in map(self._part, track(rows_by_group(bundles), "Testing genes"))
+        )
+        total = added(cluster, sums)
         return total if cluster is None else cluster.gather([total])[0]
 
-    def _section(self, rows: Ints) -> Any:
-        cluster = self.values.cluster
-        pieces = (self._piece(rows[own]) for own in rows_by_group(self.panels.of_spot[rows]))
-        return started(cluster, _judged, added(cluster, pieces), self.groupings, self.comparisons)
+    def _part(self, rows: Ints) -> "GenePass":
+        """Of whole pieces."""
+        if len(rows) == len(self.sections):
+            return self
+        graph = self.graph
+        if graph is not None:
+            graph = graph[rows]
+            columns = rows.searchsorted(graph.indices).astype(graph.indices.dtype)
+            graph = sparse.csr_array((graph.data, columns, graph.indptr), (len(rows),) * 2)
+        by_spot = {name: getattr(self, name) for name in BY_SPOT}
+        own = {name: each[rows] for name, each in by_spot.items() if each is not None}
+        return replace(self, graph=graph, **own)
 
-    def _piece(self, rows: Ints) -> Any:
-        cluster, measured = self.values.cluster, self.panels.genes[self.panels.of_spot[rows[0]]]
-        n_values = self.values.n_values * len(rows) / len(self.values) + 1
+    def _sections(self) -> Any:
+        sections = map(self._part, rows_by_group(self.sections))
+        return added(self.values.cluster, map(GenePass._section, sections))
+
+    def _section(self) -> Any:
+        cluster, pieces = self.values.cluster, map(self._part, rows_by_group(self.panels.of_spot))
+        sums = added(cluster, map(GenePass._piece, pieces))
+        return started(cluster, _judged, sums, self.groupings, self.comparisons)
+
+    def _piece(self) -> Any:
+        cluster, n_spots, n_values = self.values.cluster, len(self.values), self.values.n_values + 1
+        measured = self.panels.genes[self.panels.of_spot[0]]
         n_regions = np.ceil(n_values / np.clip(n_values / USUAL_REGIONS, *VALUES_PER_REGION))
-        size = int(np.ceil(len(rows) / n_regions))
-        if self.graph is None or self.points is None:
-            runs = ((rows[run], None) for run in blocks(len(rows), size))
-            return added(cluster, self._regions(runs, measured))
-        layout = Layout.of(subgraph(self.graph, rows), self.points[rows], size)
-        regions = ((rows[region.rows], region) for region in layout.regions())
-        sums = added(cluster, self._regions(regions, measured))
-        return started(cluster, _centred, sums, weight_sums(layout.pairs, layout.degrees), measured)
+        size = int(np.ceil(n_spots / n_regions))
 
-    def _regions(self, regions: Iterator[tuple[Ints, Region | None]], measured: Mask) -> Iterator:
-        for rows, region in regions:
+        def of_region(rows: Ints, region: Region | None) -> Any:
             labels = None if self.labels is None else self.labels[rows]
             arguments = self.values[rows], region, labels, self.coding, measured
-            yield started(self.values.cluster, _of_region, *arguments)
+            return started(cluster, _of_region, *arguments)
+
+        if self.graph is None or self.points is None:
+            runs = (np.arange(run.start, run.stop) for run in blocks(n_spots, size))
+            return added(cluster, (of_region(rows, None) for rows in runs))
+        graph = OrderedGraph.of(self.graph, self.points, size)
+        sums = added(cluster, (of_region(region.rows, region) for region in graph.regions()))
+        return started(cluster, _centred, sums, weight_sums(graph.pairs, graph.degrees), measured)
 
 
 def _of_region(

@@ -30,7 +30,7 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Layout:
+class OrderedGraph:
     """A section's row-normalised graph, with its spots in `order`, in which runs are compact."""
 
     order: Ints
@@ -39,7 +39,7 @@ class Layout:
     region_spots: int
 
     @classmethod
-    def of(cls, graph: Sparse, points: Floats, region_spots: int) -> "Layout":
+    def of(cls, graph: Sparse, points: Floats, region_spots: int) -> "OrderedGraph":
         n = len(points)
         some = np.arange(0, n, 1 + n // JUDGED_SPOTS)
         edges = graph[some].tocoo()

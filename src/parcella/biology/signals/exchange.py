@@ -10,7 +10,7 @@ from parcella.biology.cell_types.composition import type_amounts
 from parcella.biology.labelled import Labelled
 from parcella.biology.multiple_testing import adjusted
 from parcella.biology.signals.pairs import Pairs, PairSource
-from parcella.biology.signals.tallies import Census, Tally, census
+from parcella.biology.signals.tallies import BorderSums, Tally, border_sums
 from parcella.core.arrays import Floats, Ints, sample_rows
 from parcella.core.errors import InputError
 from parcella.core.panels import detections
@@ -74,7 +74,7 @@ def communication(
     n = len(spots.labels)
     names, types = type_amounts(spots, cell_types) if cell_types else (None, np.zeros((n, 0)))
     partners = found.partners + _other_genes(spots, found)
-    counted = census(spots, found, partners, np.zeros(n, int), types, radius)
+    counted = border_sums(spots, found, partners, np.zeros(n, int), types, radius)
     sides, rates, tables = counted.groups[0], _rates_by_type(counted), []
     for (sender, receiver), sending in sorted(sides.items()):
         rows, table = _scored(sending, sides[receiver, sender], found)
@@ -132,7 +132,7 @@ def _chance(scores: Floats, side: Tally) -> Floats:
     return np.maximum(higher, special.ndtr(-scores))
 
 
-def _rates_by_type(counted: Census) -> Floats:
+def _rates_by_type(counted: BorderSums) -> Floats:
     """(types, partners): non-negative least squares of the spots' values on their cell types."""
     rates = np.ones_like(counted.types_by_partners)
     for _ in range(REGRESSION_STEPS):

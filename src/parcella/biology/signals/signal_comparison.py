@@ -11,7 +11,7 @@ from parcella.biology.conditions.study_design import read_design
 from parcella.biology.labelled import Labelled
 from parcella.biology.signals.exchange import FEWEST_SPOTS
 from parcella.biology.signals.pairs import Pairs, PairSource
-from parcella.biology.signals.tallies import census
+from parcella.biology.signals.tallies import border_sums
 
 
 def compare_signals(
@@ -55,7 +55,9 @@ def compare_signals(
     design = read_design(spots, condition, replicate, reference, covariates, paired)
     found = Pairs.among(pairs, spots)
     no_types, n_samples = np.zeros((len(spots.labels), 0)), len(design.samples)
-    samples = census(spots, found, found.partners, design.sample_of_spot, no_types, radius).groups
+    samples = border_sums(
+        spots, found, found.partners, design.sample_of_spot, no_types, radius
+    ).groups
     borders = sorted({border for tallies in samples.values() for border in tallies})
     values = np.full((n_samples, len(borders), len(found.table)), np.nan)
     for sample in range(n_samples):

@@ -56,7 +56,7 @@ Tallies: TypeAlias = dict[tuple[int, int], Tally]
 
 
 @dataclass(frozen=True)
-class Census:
+class BorderSums:
     """The tallies of each group of spots, and what a regression on the cell types needs."""
 
     groups: dict[int, Tallies]
@@ -64,14 +64,14 @@ class Census:
     types_by_partners: Floats
 
 
-def census(
+def border_sums(
     spots: Labelled,
     pairs: Pairs,
     partners: list[Ints],
     groups: Ints,
     types: Floats | Sparse,
     radius: float | None,
-) -> Census:
+) -> BorderSums:
     """`partners` starts with those of the pairs. One section's values are held at a time."""
     if not (radius is None or 0 < radius < np.inf):
         raise InputError(f"radius must be positive, not {radius!r}.")
@@ -88,7 +88,7 @@ def census(
         tallies |= {
             side: tallies[side] + t if side in tallies else t for side, t in section.items()
         }
-    return Census(found, sparse.csr_array(types.T @ types).toarray(), crossed)
+    return BorderSums(found, sparse.csr_array(types.T @ types).toarray(), crossed)
 
 
 def _section(
