@@ -12,9 +12,9 @@ def group_sums(values: Matrix, groups: Ints, n_groups: int) -> Floats:
 
     def of_block(block: Sparse, own: Ints) -> tuple[Ints, np.ndarray]:
         present, codes = np.unique(own, return_inverse=True)
-        places = np.repeat(codes * values.n_genes, np.diff(block.indptr))
+        places = np.repeat(codes * block.shape[1], np.diff(block.indptr))
         places += block.indices
-        flat = np.bincount(places, block.data, len(present) * values.n_genes)
+        flat = np.bincount(places, block.data, len(present) * block.shape[1])
         return present, flat.reshape(len(present), -1)
 
     sums = np.zeros((n_groups, values.n_genes))

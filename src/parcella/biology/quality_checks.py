@@ -1,5 +1,7 @@
 """Quality of the spots, and domains that no gene, or only low quality, sets apart."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -151,7 +153,7 @@ def _has_own_gene(spots: Labelled, poor: Mask, genes: Mask) -> Mask:
     counts, groups, panels = spots.counts(), (spots.labels, len(poor)), spots.panels
     sums = group_sums(counts, *groups)[:, genes]
     squares = group_sums(counts.then(lambda block: block.power(2)), *groups)[:, genes]
-    depth = counts.by_spot(lambda block: depths(block, genes & panels.common))
+    depth = counts.by_spot(partial(depths, genes=genes & panels.common))
     totals = panels.of_genes(genes).sizes(*groups, depth)
     expected = (sums / totals.clip(1))[~poor].max(axis=0, initial=0) * totals[poor]
     clumping = squares.sum(axis=0) / np.maximum(sums.sum(axis=0), 1)  # variance per count

@@ -125,7 +125,7 @@ class Matrix:
     def map(self, function: Callable[..., Result], *by_spot: np.ndarray) -> Iterator[Result]:
         """The function of each block in turn, and of the same rows of the arrays.
 
-        It must not change its arguments, for on a cluster they are copies.
+        A cluster is sent the function with all that it refers to, and gives it copies of the rows.
         """
         pieces = [piece for part in self.parts for piece in part.pieces()]
         ends = np.cumsum([0, *(len(piece.rows) for piece in pieces)])
