@@ -11,7 +11,7 @@ from parcella.clustering.confidence import confidence
 from parcella.clustering.consensus import consensus
 from parcella.clustering.ensemble import Ensemble, Scales
 from parcella.clustering.niches import is_domain, missed_niche, with_niche
-from parcella.clustering.number import cost, weigh_numbers
+from parcella.clustering.number import price_of, weigh_numbers
 from parcella.clustering.partitioners import partition
 from parcella.clustering.refinement import refine_borders
 from parcella.clustering.vote import vote
@@ -81,14 +81,14 @@ class _Clustering:
 
     def best_number(self) -> tuple[int, pd.DataFrame]:
         """The best score's, or one more if that goes to a niche which smoothing had hidden."""
-        frames = self._frames
+        frames, price = self._frames, price_of(self._frames)
         features = features_of(frames).take(self._rows)
         evidence, self._ensembles = weigh_numbers(
-            self._sample, features, frames.n_spots, self._seed
+            self._sample, features, frames.n_spots, price, self._seed
         )
         k = int(evidence["n_domains"][evidence["score"].idxmax()])
         if self._method.refinement == "evidence" and k < frames.n_spots:
-            niche = missed_niche(self.domains(k), frames, cost(k + 1) - cost(k))
+            niche = missed_niche(self.domains(k), frames, price * np.log1p(1 / (k + 1)))
             k += niche is not None and is_domain(niche, self.domains(k + 1))
         return k, evidence
 

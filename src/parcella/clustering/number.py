@@ -12,6 +12,7 @@ from parcella.core.errors import InputError
 from parcella.core.kmeans import group_means, one_hot
 from parcella.core.progress import track
 from parcella.core.shards import Shards
+from parcella.core.tissue import Frame
 from parcella.features.signal import FAINT
 
 MOST_DOMAINS = 200
@@ -21,9 +22,9 @@ PATIENCE = 4
 FEWEST_SPOTS = 10
 JUDGED_SPOTS = 5000
 # More weight on the mixtures' agreement gives two or three broad domains, and less cuts gradients.
-STABILITY_WEIGHT = 1 / 3
-# What k domains must earn, in units of ln(k + 1). More gives fewer domains.
-COST = 0.19
+STABILITY_WEIGHT = 0.5
+# What k domains must earn, in units of ln(k + 1), in a tissue of one patch. More gives fewer.
+COST = 0.75
 
 
 def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> list[int]:
@@ -40,13 +41,18 @@ def requested_numbers(n_domains: int | Sequence[int] | None, n_spots: int) -> li
     return list(dict.fromkeys(numbers.tolist()))
 
 
-def cost(k: int) -> float:
-    """The share of the spatial pattern that k domains must explain to be worth having."""
-    return COST * float(np.log1p(k))
+def price_of(frames: Shards[Frame]) -> float:
+    """The share of the spatial pattern that k domains must explain, in units of ln(k + 1).
+
+    Smoothing merges the spots into patches. The fewer those are, the more of them any division
+    explains by chance.
+    """
+    patches = frames.map(lambda frame: len(frame.points) / max(frame.diffusion.steps, 1)).gather()
+    return float(COST / min(sum(patches), JUDGED_SPOTS) ** 0.25)
 
 
 def weigh_numbers(
-    sample: Sequence[Floats], features: Floats, n_spots: int, seed: int
+    sample: Sequence[Floats], features: Floats, n_spots: int, price: float, seed: int
 ) -> tuple[pd.DataFrame, dict[int, Ensemble]]:
     """A row of evidence for each candidate tried, and the ensembles fitted on the way.
 
@@ -58,7 +64,11 @@ def weigh_numbers(
 
     def best_after(k: int) -> int:
         ensembles[k] = Ensemble.fit(sample, n_spots, k, seed)
-        evidence[k] = _score(ensembles[k], [scale[rows] for scale in sample], features[rows])
+        explained, stability = _merits(
+            ensembles[k], [scale[rows] for scale in sample], features[rows]
+        )
+        score = explained + STABILITY_WEIGHT * stability - price * float(np.log1p(k))
+        evidence[k] = {"score": score, "stability": stability, "explained": explained}
         return max(evidence, key=lambda number: evidence[number]["score"])
 
     most = max(n_spots // FEWEST_SPOTS, CANDIDATES[0])
@@ -73,16 +83,15 @@ def weigh_numbers(
     return pd.DataFrame([{"n_domains": k} | evidence[k] for k in sorted(evidence)]), ensembles
 
 
-def _score(ensemble: Ensemble, spots: Sequence[Floats], features: Floats) -> dict[str, float]:
+def _merits(ensemble: Ensemble, spots: Sequence[Floats], features: Floats) -> tuple[float, float]:
+    """How much the domains explain, and how stable they are."""
     labels = consensus(ensemble, [Shards.of([scale]) for scale in spots])
     members = ensemble.scores(spots).argmax(axis=1)
     stability = float(np.mean([adjusted_rand(labels, member) for member in members]))
     smoothed, unsmoothed = (_between(values, labels) for values in (spots[0], features))
     # Smoothing makes any pattern look strong and stable. The unsmoothed features show if it is so.
     clarity = unsmoothed / (unsmoothed + FAINT * smoothed + 1e-30)
-    explained, stability = clarity * smoothed, clarity * stability
-    score = explained + STABILITY_WEIGHT * stability - cost(ensemble.k)
-    return {"score": score, "stability": stability, "explained": explained}
+    return clarity * smoothed, clarity * stability
 
 
 def _between(values: Floats, labels: Ints) -> float:
