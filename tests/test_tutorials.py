@@ -59,7 +59,10 @@ def first_markers(markers, domain):
 
 
 def first_terms(terms):
-    return terms.query("padj < 0.05").groupby("domain", observed=True)["term"].first()
+    """Each domain's most significant term, joined with those that tie with it."""
+    lowest = terms.groupby("domain", observed=True)["padj"].transform("min")
+    best = terms[(terms["padj"] < 0.05) & np.isclose(terms["padj"], lowest, atol=0)]
+    return best.groupby("domain", observed=True)["term"].agg("; ".join)
 
 
 def test_every_tutorial_is_run():
@@ -190,6 +193,6 @@ def test_pancreas_on_public_data(follow, shared_data):
     assert [annotated_as(adata, name) for name in result["both"]] == result["both"]
     assert sorted(name[:6] for name in names.dropna()) == ["Acinar", "Cancer", "Ductal"]
     assert names[result["stroma"]] is None
-    assert ["LAMC2", "ITGB4"] in result["within"].iloc[:5, :2].to_numpy().tolist()
+    assert result["within"].iloc[0, :2].tolist() == ["LAMC2", "ITGB4"]
     assert "FN1" in set(result["from_fibroblasts"]["ligand"].head())
     assert result["signals"]["padj"].min() > 0.05
