@@ -4,7 +4,7 @@ python benchmarks/cluster.py time
 python benchmarks/cluster.py memory 1 2 4
 
 `time` is for 40 Visium sections in one streamed file. `memory` is for studies of so many million
-cells, with a file for each section. The scheduler and the workers have processes of their own.
+cells, with a file for each section. The client has a process of its own.
 """
 
 import argparse
@@ -13,6 +13,8 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -28,21 +30,24 @@ import parcella
 SECTIONS, SECTION_CELLS, REPEATS = 40, 250_000, 2
 
 
-def timed(path: Path, n_domains: int, address: str) -> dict:
+def timed(path: Path, n_domains: int, address: str) -> pd.DataFrame:
     """The best of some runs of each kind, in turns, after one to warm up."""
-    seconds, labels = {"Local, s": [], "Two workers, s": []}, []
+    calls = {"`find_domains`": partial(parcella.find_domains, n_domains=n_domains)}
+    calls["`markers`"], runs, labels = parcella.markers, [], []
     with Client(address) as client:
-        for _ in range(1 + REPEATS):
-            for times, own in zip(seconds.values(), (None, client), strict=True):
+        places = {"Local, s": None, "Two workers, s": client}
+        for turn, place in product(range(1 + REPEATS), places):
+            adata = parcella.read(path, stream=True)
+            for name, call in calls.items():
                 start = time.perf_counter()
-                adata = parcella.read(path, stream=True)
-                parcella.find_domains(adata, n_domains, client=own)
-                parcella.markers(adata, client=own)
-                times.append(time.perf_counter() - start)
-                labels.append(adata.obs["domain"])
-    local, remote = (min(times[1:]) for times in seconds.values())
-    row = {"Spots": adata.n_obs} | dict(zip(seconds, (local, remote), strict=True))
-    return row | {"Ratio": remote / local, "Same labels": all(map(labels[0].equals, labels))}
+                call(adata, client=places[place])
+                runs.append((turn, name, place, time.perf_counter() - start))
+            labels.append(adata.obs["domain"])
+    if not all(map(labels[0].equals, labels)):
+        raise SystemExit("The workers' labels differ from the local run's.")
+    warm = pd.DataFrame(runs, columns=["turn", "Call", "place", "s"]).query("turn > 0")
+    table = warm.pivot_table("s", "Call", "place", "min")
+    return table.assign(Ratio=table["Two workers, s"] / table["Local, s"])
 
 
 def weighed(paths: list[Path], n_domains: int, address: str) -> dict:
@@ -75,8 +80,8 @@ def main() -> None:
         path = Path(options.inputs or scratch, f"{kind}_{size}.h5ad").resolve()
         n_domains = aside.submit(scale.prepare, kind, options.data, size, path).result()[1]
         if options.measure == "time":
-            row = aside.submit(timed, path, n_domains, cluster.scheduler_address).result()
-            results.record("cluster_time", pd.DataFrame([row]))
+            table = aside.submit(timed, path, n_domains, cluster.scheduler_address).result()
+            results.record("cluster_time", table)
         for millions in options.millions:
             n_sections = millions * 1_000_000 // size
             paths = [Path(scratch, f"{millions}_{i}.h5ad") for i in range(n_sections)]

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 # Each task costs the scheduler some milliseconds, so a worker gets its frames in few bundles.
 BUNDLE_SPOTS = 500_000
+# Up to this many spots, a step on their features takes less time than its messages.
 LOCAL_SPOTS = 250_000
 
 
@@ -46,6 +47,7 @@ class Shards(Generic[Value]):
     A function that is mapped must not change its arguments: a cluster may run it again.
     """
 
+    #: A value for each frame, unless they are the result of `map` on a cluster.
     parts: Any
     sizes: Sequence[int]
     cluster: "Cluster | None" = None

@@ -24,7 +24,7 @@ CONNECTION_SECONDS = 10
 SPARE_SHARE = 0.2
 
 _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
-_in_task = ContextVar("in_task", default=False)
+_others_idle = ContextVar("others_idle", default=False)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Cluster:
 
         homes = [{"workers": name, "allow_other_workers": True} for name in self.threads]
         name = function.__name__.strip("_")
-        submit = partial(self.client.submit, _task, function)
+        submit = partial(self.client.submit, _task, function, len(calls) < len(self.threads))
         # Dask advises scattering large arguments, but those are lost with their worker. The
         # arguments of a task stay with the scheduler, which can then run it again.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
@@ -70,19 +70,19 @@ class Cluster:
             ) from error
 
 
-def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+def _task(function: Callable[..., Any], others_idle: bool, *arguments: Any) -> Any:
     """Rounds as a local run does."""
-    token = _in_task.set(True)
+    token = _others_idle.set(others_idle)
     try:
         return alone(function, *arguments)
     finally:
-        _in_task.reset(token)
+        _others_idle.reset(token)
 
 
 @contextmanager
 def fellow_workers() -> Iterator[Cluster | None]:
-    """The cluster, if this is one of its tasks, which then gives up its place while it waits."""
-    if not _in_task.get():
+    """The cluster, inside a task that leaves some of its workers idle; else None."""
+    if not _others_idle.get():
         yield None
         return
     from distributed import worker_client
