@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, repeat
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from parcella.core.arrays import Ints
+from parcella.core.matrix import Matrix
 from parcella.core.threads import threaded
-
-if TYPE_CHECKING:
-    from parcella.core.workers import Cluster
+from parcella.core.workers import Cluster
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
@@ -21,6 +20,7 @@ Result = TypeVar("Result")
 BUNDLE_SPOTS = 500_000
 # Up to this many spots, a step on their features takes less time than its messages.
 LOCAL_SPOTS = 250_000
+BYTES_PER_VALUE = 8
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Shards(Generic[Value]):
     #: A value for each frame, unless they are the result of `map` on a cluster.
     parts: Any
     sizes: Sequence[int]
-    cluster: "Cluster | None" = None
+    cluster: Cluster | None = None
 
     @staticmethod
-    def of(arrays: Sequence[np.ndarray], cluster: "Cluster | None" = None) -> "Shards[Any]":
+    def of(arrays: Sequence[np.ndarray], cluster: Cluster | None = None) -> "Shards[Any]":
         """A frame for each array."""
         return Shards(arrays, list(map(len, arrays)), cluster)
 
@@ -85,8 +85,14 @@ class Shards(Generic[Value]):
         return self.holding([by_spot[start:stop] for start, stop in self._bounds()])
 
     def placed(self) -> "Shards[Value]":
-        """Sent to the workers once, and not again with every function."""
-        return self.map(lambda value: value)
+        """Sent to the workers once, and not again with every function.
+
+        Workers that have room for their counts also read them from the files only once.
+        """
+        if self.cluster is None:
+            return self
+        spots = max(self.n_spots / len(set(self.cluster.threads)), *self.sizes)
+        return self.map(_settled, self.cluster.spare_bytes() / BYTES_PER_VALUE / spots)
 
     def where_quickest(self) -> "Shards[Value]":
         """Here, if the spots are so few that passing messages takes longer than the steps."""
@@ -122,6 +128,11 @@ class Shards(Generic[Value]):
         middles = np.cumsum(self.sizes) - np.divide(self.sizes, 2)
         starts = np.flatnonzero(np.diff(middles * n_bundles // self.n_spots, prepend=-1))
         return [slice(*ends) for ends in pairwise([*starts.tolist(), len(self.sizes)])]
+
+
+def _settled(value: Any, values_per_spot: float) -> Any:
+    fits = isinstance(value, Matrix) and value.n_values < values_per_spot * len(value)
+    return value.held() if fits else value
 
 
 def _for_bundle(argument: Any, index: int, frames: slice) -> Any:

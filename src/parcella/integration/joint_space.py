@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from parcella.core.arrays import Floats, Ints
-from parcella.core.matrix import Matrix
 from parcella.core.shards import Shards
 from parcella.core.study import Study
 from parcella.core.tissue import Frame, Tissue, features_of
@@ -22,8 +21,6 @@ from parcella.graphs.scales import own_steps, packing, scale_table, shared_steps
 from parcella.integration.correction import reduce_counts, reduce_ready
 from parcella.methods import Method
 
-BYTES_PER_VALUE = 8
-
 
 def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     """All frames in one space of features. Unless they are integrated, they are one batch."""
@@ -32,11 +29,10 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     samples = graphs.map(subsample, study.points)
     packings = np.array(study.points.map(packing, samples).gather())
     if isinstance(study.values, Shards):
-        counts = _held_by_workers(study.values)
-        census = Census.of(sampled := subsampled(counts, samples))
+        census = Census.of(sampled := subsampled(study.values, samples))
         settings = census.suited(settings)
         weights = gene_weights(census.shares, settings)
-        counts, sampled = counts.map(weighted, weights), sampled.map(weighted, weights)
+        counts, sampled = study.values.map(weighted, weights), sampled.map(weighted, weights)
         reduced = reduce_counts(counts, sampled, samples, batches, packings, settings)
     else:
         values, settings = suited_to_ready(study.values, settings)
@@ -67,18 +63,6 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     calibration = Calibration(survey.scaling, census.shares, strength, centre, scales)
     basis = Basis(reduced.basis.genes, reduced.basis.loadings[:, :width], calibration)
     return replace(tissue, basis=basis)
-
-
-def _held_by_workers(counts: Shards[Matrix]) -> Shards[Matrix]:
-    """Workers that have room for their counts read them from the files only once."""
-    if counts.cluster is None:
-        return counts
-    spots = max(counts.n_spots / len(set(counts.cluster.threads)), *counts.sizes)
-    return counts.map(_held_if_small, counts.cluster.spare_bytes() / BYTES_PER_VALUE / spots)
-
-
-def _held_if_small(counts: Matrix, values_per_spot: float) -> Matrix:
-    return counts.held() if counts.n_values < values_per_spot * len(counts) else counts
 
 
 def _corrections(study: Study, sizes: Floats | None) -> list[dict[str, object]]:
