@@ -185,3 +185,10 @@ def test_a_batch_that_inflates_one_gene_above_all_others_is_corrected(ari, seed)
     adata.X, adata.obs["section"] = counts, right.astype(str)
     parcella.find_domains(adata, 4)
     assert ari(adata) > 0.9
+
+
+def test_the_chosen_domains_of_two_patients_are_more_than_the_patients(shared_data):
+    adata = parcella.read(shared_data / "unlabelled" / "her2_series")
+    parcella.find_domains(adata)
+    shares = pd.crosstab(adata.obs["section"].str[0], adata.obs["domain"], normalize="index")
+    assert ((shares > 0.1).sum(axis=1) >= 2).all()

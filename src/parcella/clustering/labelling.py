@@ -84,7 +84,7 @@ class _Clustering:
         frames, price = self._frames, price_of(self._frames)
         features = features_of(frames).take(self._rows)
         evidence, self._ensembles = weigh_numbers(
-            self._sample, features, frames.n_spots, price, self._seed
+            self._sample, features, frames.codes[self._rows], frames.n_spots, price, self._seed
         )
         k = int(evidence["n_domains"][evidence["score"].idxmax()])
         if self._method.refinement == "evidence" and k < frames.n_spots:

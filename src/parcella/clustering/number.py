@@ -7,7 +7,7 @@ import pandas as pd
 
 from parcella.clustering.consensus import consensus
 from parcella.clustering.ensemble import Ensemble
-from parcella.core.arrays import Floats, Ints, sample_rows
+from parcella.core.arrays import Floats, Ints, sample_rows, weighted_means
 from parcella.core.errors import InputError
 from parcella.core.kmeans import group_means, one_hot
 from parcella.core.progress import track
@@ -52,11 +52,12 @@ def price_of(frames: Shards[Frame]) -> float:
 
 
 def weigh_numbers(
-    sample: Sequence[Floats], features: Floats, n_spots: int, price: float, seed: int
+    sample: Sequence[Floats], features: Floats, frames: Ints, n_spots: int, price: float, seed: int
 ) -> tuple[pd.DataFrame, dict[int, Ensemble]]:
     """A row of evidence for each candidate tried, and the ensembles fitted on the way.
 
-    `sample` holds some spots at each scale, and `features` the same spots unsmoothed.
+    `sample` holds some spots at each scale, `features` the same spots unsmoothed, and
+    `frames` the frame of each.
     """
     rows = sample_rows(len(features), JUDGED_SPOTS, np.random.default_rng(seed))
     ensembles: dict[int, Ensemble] = {}
@@ -65,7 +66,7 @@ def weigh_numbers(
     def best_after(k: int) -> int:
         ensembles[k] = Ensemble.fit(sample, n_spots, k, seed)
         explained, stability = _merits(
-            ensembles[k], [scale[rows] for scale in sample], features[rows]
+            ensembles[k], [scale[rows] for scale in sample], features[rows], frames[rows]
         )
         score = explained + STABILITY_WEIGHT * stability - price * float(np.log1p(k))
         evidence[k] = {"score": score, "stability": stability, "explained": explained}
@@ -83,15 +84,26 @@ def weigh_numbers(
     return pd.DataFrame([{"n_domains": k} | evidence[k] for k in sorted(evidence)]), ensembles
 
 
-def _merits(ensemble: Ensemble, spots: Sequence[Floats], features: Floats) -> tuple[float, float]:
+def _merits(
+    ensemble: Ensemble, spots: Sequence[Floats], features: Floats, frames: Ints
+) -> tuple[float, float]:
     """How much the domains explain, and how stable they are."""
     labels = consensus(ensemble, [Shards.of([scale]) for scale in spots])
     members = ensemble.scores(spots).argmax(axis=1)
     stability = float(np.mean([adjusted_rand(labels, member) for member in members]))
-    smoothed, unsmoothed = (_between(values, labels) for values in (spots[0], features))
+    smoothed, unsmoothed = (_explained(x, labels, frames) for x in (spots[0], features))
     # Smoothing makes any pattern look strong and stable. The unsmoothed features show if it is so.
     clarity = unsmoothed / (unsmoothed + FAINT * smoothed + 1e-30)
     return clarity * smoothed, clarity * stability
+
+
+def _explained(values: Floats, labels: Ints, frames: Ints) -> float:
+    """The mean of what the domains explain of the whole study, and within its frames.
+
+    By the first alone, telling two patients apart would explain most of what there is.
+    """
+    means, _ = weighted_means(values, np.ones(len(values)), frames, frames.max() + 1)
+    return (_between(values, labels) + _between(values - means[frames], labels)) / 2
 
 
 def _between(values: Floats, labels: Ints) -> float:
