@@ -1,7 +1,7 @@
 """Two Dask workers on this machine: their time beside a local run's, and the client's memory.
 
 python benchmarks/cluster.py time
-python benchmarks/cluster.py memory 1 2 4
+python benchmarks/cluster.py memory 1 4
 
 `time` is for 40 Visium sections in one streamed file. `memory` is for studies of so many million
 cells, with a file for each section. The client has a process of its own.
