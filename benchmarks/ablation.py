@@ -51,12 +51,12 @@ OWN: dict[str, dict[str, dict[str, Any]]] = {
     | {
         "untrained": {"epochs": 0, "dec_epochs": 0},
         "contrast weight 2": {"contrast_weight": 2},
-        "temperature 72": {"temperature": 72},
+        "temperature 5": {"temperature": 5},
         "no KL": {"kl_weight": 0, "dec_kl_weight": 0},
         "no DEC term": {"dec_weight": 0},
         "no phase 2": {"dec_epochs": 0},
         "no augmentation": {"masked_spots": 0, "dropped_edges": 0},
-        "z not propagated": {"propagated": False},
+        "z not decoded": {"propagated": False},
         "150 epochs": {"epochs": 150},
     },
 }

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from parcella.core.errors import require_positive
 from parcella.core.tissue import Frame
 from parcella.graphs.neighbours import NEIGHBOURS
-from parcella.methods.adaptive import Adaptive
 from parcella.methods.base import Method
 
 MOST_NEIGHBOURS = 40
@@ -33,6 +32,9 @@ class Neural(Method):
     damping
         Each spot's embedding is divided by its length to this power, so that one very distinct
         region is not split into several domains. 0 leaves the embedding as it is.
+    coarsening
+        The consensus of mixtures also looks at the embedding after it is smoothed for this share
+        of the section's scale, and for three times as much.
     """
 
     neighbours: int | None = None
@@ -45,12 +47,13 @@ class Neural(Method):
     contrast_weight: float
     batch_spots: int = 6000
     damping: float = 0.5
+    coarsening: float = 0.7
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "neighbours", "reach", "learning_rate", "batch_spots")
         weights = "reconstruction_weight", "contrast_weight"
-        require_positive(self, "epochs", "damping", *weights, or_zero=True)
+        require_positive(self, "epochs", "damping", "coarsening", *weights, or_zero=True)
 
     @property
     def takes_views(self) -> bool:
@@ -58,7 +61,7 @@ class Neural(Method):
 
     @property
     def coarser_scales(self) -> tuple[float, ...]:
-        return Adaptive().coarser_scales if self.clusterer == "consensus" else ()
+        return (self.coarsening, 2 * self.coarsening) if self.clusterer == "consensus" else ()
 
     def neighbourhood(self, frame: Frame) -> tuple[int, float]:
         """How many neighbours a spot has, and the weight of each beside the spot's own of one.

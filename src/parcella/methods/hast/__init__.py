@@ -51,6 +51,8 @@ class HAST(Neural):
     epochs: int = 100
     learning_rate: float = 0.015
     contrast_weight: float = 0.3
+    # Training learns to undo some of the averaging over neighbours, which this makes up for.
+    coarsening: float = 1.4
     symmetric_contrast: bool = True
     mixed_precision: bool = True
 
