@@ -20,14 +20,12 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "No gene view": {"gene_view": False},
         "Plain graph": {"hypergraph": False},
         "No contrast": {"contrast_weight": 0},
-        "Half the coarsening": {"coarsening": 0.7},
     },
     "gcast": {
         "Tuned": {},
         "No contrast": {"contrast_weight": 0},
         "Temperature 5": {"temperature": 5},
         "No DEC": {"dec_weight": 0},
-        "DEC × 30": {"dec_weight": 3},
     },
 }
 

@@ -1,6 +1,6 @@
 """The figures of HAST's and GCAST's papers and programs, beside the presets' and the tuned ones.
 
-python benchmarks/papers.py accuracy --versions preset tuned
+python benchmarks/papers.py accuracy --versions preset tuned --methods hast gcast
 python benchmarks/papers.py speed
 
 The four cortex sections of one donor are run with every seed, and all else with the first.
@@ -8,7 +8,7 @@ The four cortex sections of one donor are run with every seed, and all else with
 
 import argparse
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -31,6 +31,7 @@ AUTHORS_SECONDS = {"hast": 1079, "gcast": 815}
 JOINT = "joint"
 DONOR = tuple(Path(name).name for name in studies.DONOR)
 CORTEX = (*DONOR, "151507", "151510", "151669", "151671")
+HER2 = "A1", "B1", "E1", "H1"
 SCORES = {"ari": "ARI", "nmi": "NMI", "ami": "AMI", "fowlkes_mallows": "FMI"}
 
 
@@ -71,7 +72,7 @@ FIGURES = [
     Figure("hast", "151674, against the authors' program", ("151674",), {"ari": 0.47}),
     Figure("hast", "Anterior mouse brain", ("section1",), {"ari": 0.50, "fowlkes_mallows": 0.52}),
     Figure("hast", "Breast cancer", ("block_a",), {"ari": 0.60, "fowlkes_mallows": 0.63}),
-    Figure("hast", "HER2, mean", ("A1", "B1", "E1", "H1"), {"ari": (0.25 + 0.18) / 2}),
+    Figure("hast", "HER2, mean", HER2, {"ari": (0.25 + 0.18) / 2}),
     Figure(
         "gcast",
         "Cortex, median, best of five clusterers",
@@ -104,7 +105,10 @@ def run(version: str, method: str, name: str, seed: int, five: bool, data: Path)
     else:
         [section] = annotated(data, [name])
         (adata, truth, _), use_rep = section.load(), section.use_rep
-    options = {"method": VERSIONS[version][method], "use_rep": use_rep, "random_state": seed}
+    settings = VERSIONS[version][method]
+    if settings.voters and name in HER2:
+        settings = replace(settings, voters=20)  # as the paper does on these coarse arrays
+    options = {"method": settings, "use_rep": use_rep, "random_state": seed}
     rows, known = [], truth.notna()
     for clusterer in None, *(PARTITIONERS if five else ()):
         parcella.find_domains(adata, truth.nunique(), clusterer=clusterer, **options)
@@ -115,9 +119,9 @@ def run(version: str, method: str, name: str, seed: int, five: bool, data: Path)
 
 
 def accuracy(options: argparse.Namespace) -> None:
-    first = options.seeds[0]
-    wanted = {(figure.method, name) for figure in FIGURES for name in figure.sections}
-    five = {(f.method, name, first) for f in FIGURES if f.clusterers for name in f.sections}
+    first, figures = options.seeds[0], [f for f in FIGURES if f.method in options.methods]
+    wanted = {(figure.method, name) for figure in figures for name in figure.sections}
+    five = {(f.method, name, first) for f in figures if f.clusterers for name in f.sections}
     for version in options.versions:
         jobs = [
             (version, method, name, seed, (method, name, seed) in five, options.data)
@@ -125,7 +129,7 @@ def accuracy(options: argparse.Namespace) -> None:
             if seed == first or name in DONOR
         ]
         runs = pd.concat(map(pd.DataFrame, trials.in_parallel(run, jobs, options.jobs)))
-        rows = [row for figure in FIGURES for row in figure.rows(runs.reset_index())]
+        rows = [row for figure in figures for row in figure.rows(runs.reset_index())]
         table = pd.DataFrame(rows).assign(version=version)
         results.record("papers", table, ["version", "method", "data", "score"])
 
@@ -152,5 +156,6 @@ if __name__ == "__main__":
     parser = trials.parser(__doc__)
     parser.add_argument("measure", choices=["accuracy", "speed"])
     parser.add_argument("--versions", nargs="+", choices=VERSIONS, default=list(VERSIONS))
+    parser.add_argument("--methods", nargs="+", choices=AUTHORS_SECONDS, default=["hast", "gcast"])
     options = parser.parse_args()
     {"accuracy": accuracy, "speed": speed}[options.measure](options)

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from parcella.clustering.communities import communities
 from parcella.core.arrays import CODE, Floats, Ints, sample_rows
 from parcella.core.estimators import fit_on_one_core
-from parcella.core.mixture import best_mixture
+from parcella.core.mixture import Mixtures, best_mixture, fit, posteriors
 from parcella.core.shards import Shards
 from parcella.core.threads import alone, by_spot
 from parcella.features.reduction import column_means
@@ -29,9 +29,16 @@ def _mixture(points: Floats, k: int, rng: np.random.Generator) -> Labeller:
     """scikit-learn's starts, all from k-means, often miss the best mixture of tissue layers."""
     usual = _without_outliers(points, k)
     centre = column_means(usual)
-    fit = partial(best_mixture, k=k, rng=rng, starts=STARTS // 2, rounds=ROUNDS, ridge=0)
-    mixture = alone(fit, usual - centre)
+    mixture = alone(_likeliest, usual - centre, k, rng)
     return lambda spots: mixture.scores(spots - centre)[0].argmax(axis=0)
+
+
+def _likeliest(points: Floats, k: int, rng: np.random.Generator) -> Mixtures:
+    """Starts are compared at their end: without a ridge, the first rounds say little about it."""
+    copies = np.broadcast_to(points, (STARTS // 2, *points.shape))
+    ends = best_mixture(copies, k, rng, starts=1, rounds=ROUNDS, ridge=0)[:, 0]
+    mixtures, likelihoods = fit(points, posteriors(ends.scores(points))[0], rounds=1)
+    return mixtures[[likelihoods.argmax()]]
 
 
 def _without_outliers(points: Floats, k: int) -> Floats:
