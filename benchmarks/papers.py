@@ -37,7 +37,7 @@ SCORES = {"ari": "ARI", "nmi": "NMI", "ami": "AMI", "fowlkes_mallows": "FMI"}
 
 @dataclass(frozen=True)
 class Figure:
-    """`clusterers` says how the scores of five become one; None takes the method's own clusterer."""
+    """`clusterers` says how the scores of five become one; None takes the method's own one."""
 
     method: str
     data: str

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from parcella import GCAST, HAST, Features
+from parcella import GCAST, HAST, Features, InputError
 from parcella.core.shards import Shards
 from parcella.core.tissue import Frame, Tissue
 from parcella.graphs.diffusion import Diffusion
@@ -49,6 +49,22 @@ def test_no_graph_is_built_over_the_whole_tissue(method, monkeypatch):
     monkeypatch.setattr(pieces, "nearest", lambda x, k: sizes.append(len(x)) or nearest(x, k))
     method.embed(scattered([12_800], [1]), seed=0, device="cpu")
     assert max(sizes) < 2500
+
+
+def test_batches_that_are_built_anew_train_as_kept_ones_do(monkeypatch):
+    tissue, method = scattered([400], [2]), HAST(epochs=10, batch_spots=100)
+    kept = method.embed(tissue, seed=0, device="cpu").values.joined()
+    monkeypatch.setattr(pieces, "KEPT_BATCHES", 1)
+    np.testing.assert_array_equal(method.embed(tissue, seed=0, device="cpu").values.joined(), kept)
+
+
+def test_a_batch_must_hold_a_spot_and_its_neighbours():
+    with pytest.raises(InputError, match="batch_spots must be over 40, not 40"):
+        GCAST(batch_spots=40)
+    smallest = GCAST(batch_spots=41, epochs=3, dec_epochs=3)
+    assert np.isfinite(
+        smallest.embed(scattered([90], [2]), seed=0, device="cpu").values.joined()
+    ).all()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from parcella.core.errors import require_positive
-from parcella.core.tissue import Frame
+from parcella.core.errors import InputError, require_positive
 from parcella.graphs.neighbours import NEIGHBOURS
 from parcella.methods.base import Method
 
@@ -52,6 +51,8 @@ class Neural(Method):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "neighbours", "reach", "learning_rate", "batch_spots")
+        if self.batch_spots <= MOST_NEIGHBOURS:
+            raise InputError(f"batch_spots must be over {MOST_NEIGHBOURS}, not {self.batch_spots}.")
         weights = "reconstruction_weight", "contrast_weight"
         require_positive(self, "epochs", "damping", "coarsening", *weights, or_zero=True)
 
@@ -63,13 +64,13 @@ class Neural(Method):
     def coarser_scales(self) -> tuple[float, ...]:
         return (self.coarsening, 2 * self.coarsening) if self.clusterer == "consensus" else ()
 
-    def neighbourhood(self, frame: Frame) -> tuple[int, float]:
+    def neighbourhood(self, scale: float) -> tuple[int, float]:
         """How many neighbours a spot has, and the weight of each beside the spot's own of one.
 
         Fewer than six would lie to one side of it, so thin structures get light ones instead.
         """
         if self.neighbours:
             return self.neighbours, 1.0
-        total = min(self.reach * max(frame.diffusion.steps, 1), MOST_NEIGHBOURS)
+        total = min(self.reach * max(scale, 1), MOST_NEIGHBOURS)
         count = max(round(total), NEIGHBOURS)
         return count, total / count

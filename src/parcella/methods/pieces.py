@@ -21,6 +21,8 @@ from parcella.methods.neural import Neural
 
 #: A trained network keeps no gradients, so it reads this many times the spots of a batch at once.
 BATCHES_PER_TILE = 8
+#: Further batches are built anew at each visit, lest a long training hold the whole tissue.
+KEPT_BATCHES = 24
 
 Prepared = TypeVar("Prepared")
 
@@ -51,8 +53,8 @@ class Pieces(Generic[Prepared]):
     ) -> None:
         self._tissue, self._views, self._prepare = tissue, views, prepare
         self._frames, self._size = tissue.frames.codes, settings.batch_spots
-        neighbourhoods = tissue.frames.map(settings.neighbourhood).gather()
-        self._neighbours, self._weights = zip(*neighbourhoods, strict=True)
+        scales = tissue.frames.map(lambda frame: frame.diffusion.steps).gather()
+        self._neighbours, self._weights = zip(*map(settings.neighbourhood, scales), strict=True)
         self._batches = batches(tissue.points, self._frames, self._size)
         self._prepared: dict[int, Prepared] = {}
         first = tissue.features[self._batches[0]]
@@ -62,9 +64,12 @@ class Pieces(Generic[Prepared]):
         return len(self._batches)
 
     def batch(self, step: int) -> Prepared:
-        if (index := step % len(self)) not in self._prepared:
-            self._prepared[index] = self._prepare(self._piece(self._batches[index]))
-        return self._prepared[index]
+        if (index := step % len(self)) in self._prepared:
+            return self._prepared[index]
+        prepared = self._prepare(self._piece(self._batches[index]))
+        if index < KEPT_BATCHES:
+            self._prepared[index] = prepared
+        return prepared
 
     def everywhere(self, network: Callable[[Prepared], Tensor], hops: int) -> Floats:
         """Each spot's output of a network that looks so many `hops` far."""
