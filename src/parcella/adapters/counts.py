@@ -1,6 +1,5 @@
 """The values that the domains and the analyses are computed from."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,19 +12,14 @@ from parcella.adapters.variables import is_gene, symbols
 from parcella.core.arrays import Floats, Ints, Mask, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
-from parcella.core.workers import current_cluster
 from parcella.features.values import Restored
 
 MOST_LABELS = 500
 
 
 def gene_counts(adata: AnnData, layer: str | None = None, values: str | None = None) -> Matrix:
-    """The counts that an analysis reads. Columns that are not genes are empty.
-
-    Inside a `connected` block, the cluster's workers go through them.
-    """
-    counts = _of_genes(adata, inputs.restored(adata, layer, values))
-    return replace(counts, cluster=current_cluster())
+    """The counts that an analysis reads. Columns that are not genes are empty."""
+    return _of_genes(adata, inputs.restored(adata, layer, values))
 
 
 def usable_genes(adata: AnnData, rows: Ints) -> Mask:

@@ -96,7 +96,7 @@ class Labelled:
         return self.counts().then(logged)
 
     def counts(self) -> Matrix:
-        return self.select(self._all_counts)
+        return self.select(self._all_counts).on_workers()
 
     @cached_property
     def _all_counts(self) -> Matrix:

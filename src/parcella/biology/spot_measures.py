@@ -35,7 +35,7 @@ def measure_spots(adata: AnnData, counts: Matrix, common: Mask) -> SpotMeasures:
         seen = lengths if common.all() else with_values(block, np.ones_like(block.data)) @ genes
         return np.column_stack([block @ genes, own, seen, lengths])
 
-    return SpotMeasures(*counts.by_spot(of_block).T)
+    return SpotMeasures(*counts.on_workers().by_spot(of_block).T)
 
 
 def stored_counts(stored: Stored, layer: str | None) -> Matrix:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from parcella.core.arrays import Ints, Mask, Sparse, blocks
 from parcella.core.threads import thread_count, threaded
-from parcella.core.workers import Cluster, fellow_workers
+from parcella.core.workers import Cluster, current_cluster, fellow_workers
 
 BLOCK_VALUES = 1 << 21
 # Blocks from memory cost little to fetch, and stay in the cache if so many times smaller.
@@ -118,6 +118,10 @@ class Matrix:
         """After a step that treats each spot by itself, and may leave another number of genes."""
         parts = [replace(part, steps=(*part.steps, step)) for part in self.parts]
         return replace(self, parts=parts, n_genes=self.n_genes if n_genes is None else n_genes)
+
+    def on_workers(self) -> "Matrix":
+        """Inside a `connected` block, `map` then runs on that cluster."""
+        return replace(self, cluster=current_cluster())
 
     def genes(self, columns: Ints) -> "Matrix":
         return self.then(itemgetter((slice(None), columns)), len(columns))

@@ -94,7 +94,7 @@ def deconvolve(
     graph = surroundings(points, sections.codes)
     largest = points[sections.codes == np.bincount(sections.codes).argmax()]
     with connected(client):
-        counts = gene_counts(adata, layer, values)
+        counts = gene_counts(adata, layer, values).on_workers()
         counts, known, notes = matched(counts, adata.var, usable, given, column)
         found = estimate(counts, known, largest, graph, single_cells, rng)
 

@@ -76,7 +76,7 @@ def spatial_genes(
             work = spatial_pass(Labelled(adata, key, layer))
         else:
             panels, (coordinates, sections) = gene_panels(adata), placed(adata)
-            values = logged(gene_counts(adata, layer), panels.common)
+            values = logged(gene_counts(adata, layer).on_workers(), panels.common)
             work = GenePass.spatial(values, coordinates, sections.codes, panels)
         return _ranked(symbols(adata.var).to_numpy(), work.panels, *_morans_i(work.run()))
 
