@@ -43,7 +43,8 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def parcella_command(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool,
+        typer.Option("--version", metavar=" ", callback=_print_version, help="Print the version."),
     ] = False,
 ) -> None:
     """Find and explain tissue domains in spatial transcriptomics."""

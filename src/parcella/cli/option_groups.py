@@ -42,5 +42,7 @@ def _for_typer(parameter: inspect.Parameter, panel: str | None) -> inspect.Param
     kind, described = get_args(parameter.annotation)
     if isinstance(described, dict):
         keywords = dict(described)
+        if kind in (bool, bool | None):
+            keywords["metavar"] = " "  # else Typer prints <bool>, as if a flag took a value
         described = typer.Option(keywords.pop("name"), rich_help_panel=panel, **keywords)
     return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, described])
