@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import re
+from pathlib import Path
 
 import pytest
 
@@ -44,3 +45,12 @@ def test_every_parameter_and_result_is_documented(member):
         assert parts(member.__doc__).get("Returns", "").strip()
         assert ">>>" in parts(member.__doc__).get("Examples", "")
     assert documented == set(inspect.signature(member).parameters) - {"self"}
+
+
+def test_every_module_that_the_manual_names_exists():
+    root = Path(__file__).parents[1]
+    folders = [root / name for name in ("src", "tests", "benchmarks", "docs")]
+    files = [file.as_posix() for folder in folders for file in folder.rglob("*.py")]
+    pages = "".join(page.read_text("utf-8") for page in (root / "docs").glob("*.md"))
+    named = set(re.findall(r"`([a-z_/]+\.py)`", pages))
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -28,7 +29,6 @@ from parcella.core.matrix import Matrix
 from parcella.core.progress import step
 from parcella.core.shards import Shards
 from parcella.core.study import Study
-from parcella.core.threads import threaded
 from parcella.core.workers import Cluster
 from parcella.methods import Method
 
@@ -183,10 +183,10 @@ def _digest(arrays: Iterable[np.ndarray]) -> str:
 
 
 def _digest_of_counts(counts: Matrix) -> str:
-    """The same however they are stored or cut into blocks."""
-    digests = [hashlib.sha256() for _ in range(3)]
+    """The same however they are stored or cut into blocks. SHA-256 would take a tenth of a run."""
+    sums = [0, 0, 0]
     for block in counts.map(lambda block: block):
         lengths = np.diff(block.indptr).astype(np.int32)
         arrays = block.data, block.indices.astype(np.int32, copy=False), lengths
-        threaded(lambda pair: pair[0].update(pair[1]), list(zip(digests, arrays, strict=True)))
-    return "".join(digest.hexdigest() for digest in digests)
+        sums = [zlib.crc32(array.data, so_far) for array, so_far in zip(arrays, sums, strict=True)]
+    return repr(sums)

@@ -29,8 +29,13 @@ def spatial_dimension(components: Shards[Floats], samples: Shards[Subsample]) ->
 
 def covariance(features: Shards[Floats]) -> Floats:
     """Of features that are centred."""
-    scatter = features.map(partial(over_spots, lambda block: block.T @ block))
+    scatter = features.map(partial(over_spots, _scatter))
     return scatter.total() / features.n_spots
+
+
+def _scatter(block: Floats) -> Floats:
+    own = block.copy()  # an array that came over the network is unaligned, and rounds otherwise
+    return own.T @ own
 
 
 def total_variance(features: Shards[Floats]) -> float:
