@@ -56,11 +56,14 @@ def test_gcast_stops_early_with_the_embedding_of_its_best_epoch(layered):
 
 @pytest.mark.parametrize("method", [HAST.paper(), GCAST.paper()])
 def test_the_presets_find_the_layers_of_the_cortex(shared_data, method):
-    adata = parcella.read(shared_data / "dlpfc" / "151674.h5ad")
-    parcella.find_domains(adata, 7, method=method)
-    known = adata.obs.dropna(subset="annotation")
-    assert adjusted_rand_score(known["annotation"], known["domain"]) > 0.5
-    assert known["domain"].value_counts().min() > 50
+    """Over seeds: rounding decides when GCAST stops, so one seed's score varies by machine."""
+    adata, scores = parcella.read(shared_data / "dlpfc" / "151674.h5ad"), []
+    for seed in range(3):
+        parcella.find_domains(adata, 7, method=method, random_state=seed)
+        known = adata.obs.dropna(subset="annotation")
+        scores.append(adjusted_rand_score(known["annotation"], known["domain"]))
+        assert known["domain"].value_counts().min() > 50
+    assert np.mean(scores) > 0.5
 
 
 @pytest.mark.parametrize(
