@@ -12,6 +12,7 @@ from parcella.cli.explore_command import explore
 from parcella.cli.finding_options import Domains, Finding, Imaging, Joining, Method, Reading, Seed
 from parcella.cli.option_groups import grouped, option
 from parcella.cli.plan import Plan
+from parcella.core.allocator import share_memory
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -132,6 +133,7 @@ app.command()(explore)
 def _execute(
     plan: Plan, out: Path, scheduler: str | None = None, given: "AnnData | None" = None
 ) -> None:
+    share_memory()
     with parcella.show_progress():
         gc.disable()  # collecting while the libraries load is a fifth of their import time
         from parcella.cli.run import run

@@ -52,6 +52,14 @@ class Explanation:
                 self.note(f"{name}: left out. {error}")
 
 
+def explain_boundary(adata: AnnData, plan: Plan, result: Explanation) -> None:
+    """The one part that adds to the result."""
+    if domain := plan.explaining.boundary:
+        with result.part("Boundary"):
+            adata.obs[BOUNDARY_KEY] = biology.boundary_distance(adata, domain)
+            result.tables["boundary_genes"] = biology.boundary_genes(adata, domain)
+
+
 def explain(adata: AnnData, plan: Plan, by: list[str], result: Explanation) -> None:
     """`by` are the columns that group the sections, such as the patient."""
     tables, explaining = result.tables, plan.explaining
@@ -69,10 +77,6 @@ def explain(adata: AnnData, plan: Plan, by: list[str], result: Explanation) -> N
             tables["alignment"] = series.alignment.sections
         with result.part("Volumes"):
             tables["volumes"] = biology.volumes(adata)
-    if explaining.boundary:
-        with result.part("Boundary"):
-            adata.obs[BOUNDARY_KEY] = biology.boundary_distance(adata, explaining.boundary)
-            tables["boundary_genes"] = biology.boundary_genes(adata, explaining.boundary)
     if design := plan.comparing.design():
         with result.part("Comparison of conditions"):
             tables["share_comparison"] = biology.compare_shares(adata, **design)

@@ -16,13 +16,13 @@ from parcella.adapters.heights import grouping_columns
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_series import StoredSeries
 from parcella.biology.remembered import remembering
-from parcella.cli.explanation import TABLES, Explanation, explain
+from parcella.cli.explanation import TABLES, Explanation, explain, explain_boundary
 from parcella.cli.plan import PLAN_FILE, Plan
 from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.graphs.surroundings import keeping_surroundings
 from parcella.io import domain_table, export, level_table, write_csv, write_h5ad, write_r
-from parcella.io.exports.folder import output_folder
+from parcella.io.exports.folder import checksum, output_folder
 from parcella.io.exports.writing import writing_to
 from parcella.report.panel import reported
 
@@ -82,21 +82,30 @@ def write_outputs(
     if not (folder / MODEL).exists():
         spare_model(out)
     with remembering(adata), ThreadPoolExecutor(1) as aside:
+        explain_boundary(adata, plan, explanation)
+        # From here on the result does not change. Writing it fills the gaps that the rest leaves.
+        written = aside.submit(copy_context().run, _write_spots, adata, folder)
         explain(adata, plan, by, explanation)
         with writing_to(out):
             plan.save(folder)
-            # Writing mostly waits, and drawing takes one core.
-            written = aside.submit(copy_context().run, _write_data, adata, explanation, folder)
+            _write_tables(explanation, folder)
             _write_report(adata, by, explanation, folder)
             _write_pictures(adata, explanation, folder)
             written.result()
 
 
-@step("Tables, exports and result.h5ad")
-def _write_data(adata: AnnData, explanation: Explanation, folder: Path) -> None:
+@step("Exports and result.h5ad")
+def _write_spots(adata: AnnData, folder: Path) -> None:
+    write_h5ad(adata, folder / "result.h5ad")
+    checksum(folder / "result.h5ad")
     write_csv(domain_table(adata), folder / "domains.csv")
     if len(Stored(adata).record.levels):
         write_csv(level_table(adata), folder / "levels.csv")
+    export(adata, folder)
+    write_r(adata, folder)
+
+
+def _write_tables(explanation: Explanation, folder: Path) -> None:
     for name, table in explanation.tables.items():
         by_section = name in ("scores", "shares")
         rows = table.rename_axis("section").reset_index() if by_section else table
@@ -104,9 +113,6 @@ def _write_data(adata: AnnData, explanation: Explanation, folder: Path) -> None:
     notes = {name: table.attrs for name, table in explanation.tables.items() if table.attrs}
     text = json.dumps(notes | {"notes": explanation.notes}, indent=1, default=str)
     (folder / NOTES).write_text(text, encoding="utf-8")
-    export(adata, folder)
-    write_r(adata, folder)
-    write_h5ad(adata, folder / "result.h5ad")
 
 
 @step("Pictures")

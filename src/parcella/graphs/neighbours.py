@@ -30,23 +30,24 @@ def nearest(points: Floats, k: int, sections: Ints | None = None) -> Sparse:
     """
     n = len(points)
     neighbours = np.full((n, k), -1, dtype=np.int32)
-    distances = np.zeros((n, k), dtype=np.float32)
+    distances, counts = np.zeros((n, k), dtype=np.float32), np.zeros(n, np.int32)
     for rows in [np.arange(n)] if sections is None else rows_by_group(sections):
-        found = min(k, len(rows) - 1)
+        counts[rows] = found = min(k, len(rows) - 1)
         if found == 0:
             continue
         tree = KDTree(points[rows], balanced_tree=False)
         for block in blocks(len(rows), QUERIED_SPOTS):
-            lengths, indices = tree.query(tree.data[block], found + 1, workers=thread_count())
+            own = tree.indices[block]  # in the tree's order, shuffled spots take a third as long
+            lengths, indices = tree.query(tree.data[own], found + 1, workers=thread_count())
             # Among repeated coordinates a spot need not come first in its own list, or be in it.
-            others = indices != np.arange(block.start, block.stop)[:, None]
-            others[others.all(axis=1), -1] = False
-            neighbours[rows[block], :found] = rows[indices[others].reshape(-1, found)]
-            distances[rows[block], :found] = lengths[others].reshape(-1, found)
-    kept = neighbours >= 0
-    starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
+            # The one that does lies at the same place, and stands in for it.
+            others = np.where(indices == own[:, None], indices[:, :1], indices)[:, 1:]
+            neighbours[rows[own], :found] = rows[others]
+            distances[rows[own], :found] = lengths[:, 1:]
+    starts = np.concatenate([[0], np.cumsum(counts)])
     starts = starts.astype(sparse.get_index_dtype(maxval=starts[-1]))
-    return sparse.csr_array((distances[kept], neighbours[kept], starts), shape=(n, n))
+    kept = slice(None) if starts[-1] == n * k else neighbours.ravel() >= 0
+    return sparse.csr_array((distances.ravel()[kept], neighbours.ravel()[kept], starts), (n, n))
 
 
 def nearest_across(points: Floats, others: Floats, k: int, pitch: float) -> tuple[Ints, Ints]:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatch
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -77,10 +78,17 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 
 def _checksums(files: list[Path]) -> dict[str, str]:
-    return dict(zip((file.name for file in files), threaded(_checksum, files), strict=True))
+    return dict(zip((file.name for file in files), threaded(checksum, files), strict=True))
 
 
-def _checksum(file: Path) -> str:
+def checksum(file: Path) -> str:
+    """A file is read again only if it has changed, so a large draft can be read ahead of time."""
+    state = file.stat()
+    return _checksum(file, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+
+
+@lru_cache(maxsize=256)
+def _checksum(file: Path, *state: int) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
