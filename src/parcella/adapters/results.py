@@ -85,7 +85,7 @@ class Results:
         adata, study, keys, frames = self.intake.adata, self.intake.study, self.keys, tissue.frames
         # A cluster can still fail here, so nothing is written before these have arrived.
         matrices = {
-            keys.embedding: embedding.values.joined(),
+            keys.embedding: embedding.values.by_spot(),
             keys.features: tissue.features,
             keys.reconstruction: embedding.reconstruction,
         }

@@ -1,5 +1,7 @@
 """The array types that pass between the steps."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +20,15 @@ CODE = np.int16
 def blocks(length: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `length` items."""
     return [slice(first, min(first + size, length)) for first in range(0, length, size)]
+
+
+def stacked_rows(parts: Iterator[np.ndarray], n_rows: int) -> np.ndarray:
+    """The parts as one array. Unlike `np.concatenate`, this holds only one of them at a time."""
+    first = next(parts)
+    result, start = np.empty((n_rows, *first.shape[1:]), first.dtype), 0
+    for part in chain([first], parts):
+        result[start : (start := start + len(part))] = part
+    return result
 
 
 def is_identity(rows: Ints, n: int) -> bool:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from parcella.core.arrays import Ints, Mask, Sparse, blocks
+from parcella.core.arrays import Ints, Mask, Sparse, blocks, stacked_rows
 from parcella.core.threads import thread_count, threaded
 from parcella.core.workers import Cluster, current_cluster, fellow_workers
 
@@ -148,12 +148,7 @@ class Matrix:
 
     def by_spot(self, function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
         """The rows that `map` gives, as one array."""
-        parts = self.map(function, *arrays)
-        first = next(parts)
-        result, start = np.empty((len(self), *first.shape[1:]), first.dtype), 0
-        for part in chain([first], parts):
-            result[start : (start := start + len(part))] = part
-        return result
+        return stacked_rows(self.map(function, *arrays), len(self))
 
     def read(self) -> Sparse:
         """All of it, in memory."""

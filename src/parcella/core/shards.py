@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from parcella.core.arrays import Ints
+from parcella.core.arrays import Ints, stacked_rows
 from parcella.core.matrix import Matrix
 from parcella.core.threads import threaded
 from parcella.core.workers import Cluster
@@ -110,6 +110,13 @@ class Shards(Generic[Value]):
         """The frames' arrays as one."""
         arrays: list[Any] = self.gather()
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    def by_spot(self) -> np.ndarray:
+        """`joined`, for a wide row for each spot: workers send a bundle at a time."""
+        if (cluster := self.cluster) is None or not isinstance(self.parts, _Remote):
+            return self.joined()
+        bundles = (cluster.gather([bundle])[0] for bundle in self.parts.bundles)
+        return stacked_rows(chain.from_iterable(bundles), self.n_spots)
 
     def take(self, rows: Ints) -> np.ndarray:
         """Some rows, in ascending order, of the joined array. The others stay where they are."""
