@@ -68,8 +68,13 @@ def test_an_interruption_while_moving_restores_the_earlier_run(
 
 def test_a_file_that_is_edited_during_a_run_is_not_replaced(tmp_path):
     write(tmp_path, a="1")
-    with pytest.raises(InputError, match="it was edited since"), output_folder(tmp_path) as folder:
-        (folder / "a").write_text("2")
-        (tmp_path / "a").write_text("3")
-        os.utime(tmp_path / "a", ns=(0, 0))  # the clock may not have moved since the first run
+
+    def run():
+        with output_folder(tmp_path) as folder:
+            (folder / "a").write_text("2")
+            (tmp_path / "a").write_text("3")
+            os.utime(tmp_path / "a", ns=(0, 0))  # the clock may not have moved since the first run
+
+    with pytest.raises(InputError, match="it was edited since"):
+        run()
     assert (tmp_path / "a").read_text() == "3"
