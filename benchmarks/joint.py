@@ -68,12 +68,15 @@ def methods(data: Path, method: str, seed: int) -> dict:
 
 
 def lesion(data: Path, percent: int, seed: int) -> dict:
-    """The F1 of the domain that is most like the lesion, with the number of domains not given."""
+    """The F1 of the domain that is most like the lesion, and of all that lie mostly in it."""
     study, row = studies.with_lesion(data, percent / 100), {"case": f"{percent} %"}
     inside = study.obs["annotation"] == "lesion"
     for run, integrate in RUNS.items():
         table = pd.crosstab(found(study, None, integrate=integrate, random_state=seed), inside)
         row[run] = (2 * table[True] / (table.sum(axis=1) + inside.sum())).max()
+        if integrate:
+            own = table[table[True] > table[False]].sum()
+            row["Default, its domains together"] = 2 * own[True] / (own.sum() + inside.sum())
     return row
 
 
