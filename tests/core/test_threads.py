@@ -1,8 +1,13 @@
 import os
 import subprocess
 import sys
+import threading
 
+import numpy as np
 import pytest
+
+from parcella.core.shards import THREADED_SPOTS, Shards
+from parcella.core.threads import thread_count
 
 OVERLAPPING = """
 import threading, time
@@ -48,3 +53,21 @@ def test_overlapping_calls_each_get_one_blas_thread_and_give_the_others_back():
 @pytest.mark.parametrize("threads", [1, min(2, os.cpu_count())])
 def test_the_neighbour_search_keeps_to_the_threads_allowed(threads):
     assert printed(SEARCH, threads) == str(threads)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "are_large"),
+    [
+        ([THREADED_SPOTS - 1] * 3, False),
+        ([THREADED_SPOTS] * 3, True),
+        ([5 * THREADED_SPOTS] + [10] * 50, True),
+    ],
+)
+def test_only_large_frames_go_to_other_threads(sizes, are_large):
+    allowed, frames = thread_count(), Shards.of([np.zeros(size) for size in sizes])
+    threads, inner = zip(
+        *frames.map(lambda _: (threading.get_ident(), thread_count())).gather(), strict=True
+    )
+    assert (threading.get_ident() not in threads) == (are_large and allowed > 1)
+    assert set(inner) == {1}
+    assert thread_count() == allowed

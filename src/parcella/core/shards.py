@@ -9,7 +9,7 @@ import numpy as np
 
 from parcella.core.arrays import Ints, stacked_rows
 from parcella.core.matrix import Matrix
-from parcella.core.threads import threaded
+from parcella.core.threads import serial, threaded
 from parcella.core.workers import Cluster
 
 Value = TypeVar("Value")
@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 BUNDLE_SPOTS = 500_000
 # Up to this many spots, a step on their features takes less time than its messages.
 LOCAL_SPOTS = 250_000
+# On smaller frames, threads lose more in waiting for Python's lock than they gain.
+THREADED_SPOTS, THREADED_VALUES = 1000, 1 << 18
 BYTES_PER_VALUE = 8
 
 
@@ -68,8 +70,9 @@ class Shards(Generic[Value]):
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> "Shards[Result]":
         """`function(value, *arguments)` of each frame, which gets its own part of other shards."""
+        run = threaded if self._are_large() else serial
         calls = [
-            [function, *(_for_bundle(each, index, frames) for each in (self, *arguments))]
+            [function, run, *(_for_bundle(each, index, frames) for each in (self, *arguments))]
             for index, frames in enumerate(self._bundles())
         ]
         if self.cluster is None:
@@ -123,6 +126,13 @@ class Shards(Generic[Value]):
         own = [rows[slice(*np.searchsorted(rows, ends))] - ends[0] for ends in self._bounds()]
         return self.map(lambda array, chosen: array[chosen], self.holding(own)).joined()
 
+    def _are_large(self) -> bool:
+        """Whether the frame of a usual spot is."""
+        here = () if isinstance(self.parts, _Remote) else self.parts
+        values = sum(part.n_values for part in here if isinstance(part, Matrix))
+        spots = sum(size**2 for size in self.sizes) / max(self.n_spots, 1)
+        return spots >= THREADED_SPOTS or values >= THREADED_VALUES * len(self.sizes)
+
     def _bounds(self) -> list[tuple[int, int]]:
         return list(pairwise(np.cumsum([0, *self.sizes]).tolist()))
 
@@ -149,5 +159,7 @@ def _for_bundle(argument: Any, index: int, frames: slice) -> Any:
     return parts.bundles[index] if isinstance(parts, _Remote) else list(parts[frames])
 
 
-def _mapped(function: Callable[..., Result], *columns: Any) -> list[Result]:
-    return threaded(lambda call: function(*call), list(zip(*columns, strict=False)))
+def _mapped(
+    function: Callable[..., Result], run: Callable[..., list], *columns: Any
+) -> list[Result]:
+    return run(lambda call: function(*call), list(zip(*columns, strict=False)))

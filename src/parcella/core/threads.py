@@ -72,6 +72,16 @@ def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
             return list(pool.map(function, items))
 
 
+def serial(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """As `threaded`, but in this thread, and the function starts none either."""
+    was_pooled, _thread.pooled = thread_count() == 1, True
+    try:
+        with _one_core:
+            return list(map(function, items))
+    finally:
+        _thread.pooled = was_pooled
+
+
 def alone(function: Callable[..., Result], *arguments: object) -> Result:
     """One call, with BLAS on one core. Its idle threads would spin, and slow the next step."""
     return threaded(lambda call: function(*call), [arguments])[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpow
@@ -105,6 +105,7 @@ def _is_shuffled(graph: Sparse) -> bool:
     return bool(np.median(abs(graph.indices[graph.indptr[rows]] - rows)) > CACHED_SPOTS)
 
 
+@lru_cache
 def _series(steps: float) -> list[float]:
     """n steps are a polynomial in the neighbours' mean, whose Chebyshev series has 3√n terms.
 
