@@ -71,7 +71,7 @@ class Shards(Generic[Value]):
     def map(self, function: Callable[..., Result], *arguments: Any) -> "Shards[Result]":
         """`function(value, *arguments)` of each frame, which gets its own part of other shards."""
         run = threaded if self._are_large() else serial
-        calls = [
+        calls: list[list[Any]] = [
             [function, run, *(_for_bundle(each, index, frames) for each in (self, *arguments))]
             for index, frames in enumerate(self._bundles())
         ]
