@@ -14,6 +14,7 @@ from parcella.adapters.intake import Intake, take_in
 from parcella.adapters.schema import ALIGNED_KEY, ALIGNMENT, Alignment, Source, plain
 from parcella.core.errors import InputError
 from parcella.core.progress import step
+from parcella.core.threads import alone
 from parcella.core.workers import connected
 from parcella.graphs.neighbours import rows_by_group
 from parcella.integration.joint_space import joint_tissue
@@ -103,9 +104,10 @@ def align(
         third = points[:, 2] if points.shape[1] == 3 else None
         heights, inferred = heights_of(intake.adata, z, names, intake.sections, third)
         scales = microns_per_unit(intake.adata, names) or {}
-        patches = _patches(intake, scales)
+        patches = alone(_patches, intake, scales)
     in_series = [name for name in (names if heights is None else heights.index) if name in patches]
-    series = dict(zip(in_series, lay_series([patches[n] for n in in_series], rules), strict=True))
+    laid = alone(lay_series, [patches[name] for name in in_series], rules)
+    series = dict(zip(in_series, laid, strict=True))
     rows = dict(zip(intake.sections.categories, rows_by_group(intake.sections.codes), strict=True))
     plane = {name: points[own, :2] * scales.get(name, 1) for name, own in rows.items()}
     if not (z_given := heights is not None):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anndata import AnnData
@@ -14,6 +15,7 @@ from parcella.clustering.number import requested_numbers
 from parcella.core.errors import checked_seed
 from parcella.core.progress import step
 from parcella.core.study import Study
+from parcella.core.threads import alone
 from parcella.core.tissue import Tissue
 from parcella.core.workers import connected
 from parcella.integration.joint_space import joint_tissue
@@ -167,10 +169,10 @@ def find_domains(
         )
         record = Record(params=params, description=description, inferred=inferred)
         if given is None:
-            labellings, evidence = label(embedding.values, tissue, numbers, clustering, seed)
+            labellings, evidence = alone(label, embedding.values, tissue, numbers, clustering, seed)
             results.write(tissue, embedding, labellings, replace(record, evidence=evidence))
         else:
-            given.write(results, tissue, embedding, numbers, record)
+            alone(given.write, results, tissue, embedding, numbers, record)
     return intake.adata if copy else None
 
 
@@ -178,7 +180,7 @@ def _embed(
     study: Study, method: Method, integrate: bool, seed: int, device: str | None
 ) -> tuple[Tissue, Embedding]:
     with step("Preparing features"):
-        tissue = stacked(joint_tissue(study, method, integrate=integrate), study)
+        tissue = stacked(alone(partial(joint_tissue, integrate=integrate), study, method), study)
     with step("Embedding"):
         return tissue, _suited(method, tissue).embed(tissue, seed=seed, device=device)
 

@@ -38,6 +38,13 @@ class Watched(neighbours.KDTree):
 neighbours.KDTree = Watched
 neighbours.nearest(np.random.default_rng(0).random((50, 2)), 3)
 """
+COHORT = """
+import zlib, parcella
+
+study = parcella.datasets.simulate_cohort([parcella.datasets.Section(1500)] * 2)
+parcella.find_domains(study)
+print(zlib.crc32(study.obs["domain_confidence"].to_numpy()), zlib.crc32(study.obsm["X_domain"]))
+"""
 
 
 def printed(code, threads):
@@ -48,6 +55,10 @@ def printed(code, threads):
 
 def test_overlapping_calls_each_get_one_blas_thread_and_give_the_others_back():
     assert printed(OVERLAPPING, 2) == "[1, 1] True"
+
+
+def test_the_default_gives_the_same_bits_on_any_number_of_threads():
+    assert printed(COHORT, 1) == printed(COHORT, 2)
 
 
 @pytest.mark.parametrize("threads", [1, min(2, os.cpu_count())])

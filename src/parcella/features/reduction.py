@@ -63,7 +63,7 @@ def pooled_components(values: Shards[Floats], n_components: int, damping: float)
         centred = block - means
         return centred.T @ centred
 
-    axes = _leading(values.map(partial(over_spots, scatter)).total(), n_components)
+    axes = alone(_leading, values.map(partial(over_spots, scatter)).total(), n_components)
     turned = values.map(partial(by_spot, lambda x: l2_normalise((x - means) @ axes, damping)))
     return centred_together(turned) if damping else turned
 
