@@ -1,13 +1,12 @@
 """The domains' colours as an AnnData holds them."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from parcella.adapters.stored import Stored
-from parcella.core.colours import domain_colours
+from parcella.core.colours import HEXADECIMAL, domain_colours
 from parcella.core.errors import InputError
 
 DOMAIN_KEY = "domain"
@@ -46,7 +45,7 @@ def _saved(stored: Stored) -> dict[str, Any]:
 
 
 def _hexadecimal(colour: Any) -> str:
-    if re.fullmatch("#[0-9a-fA-F]{6}", str(colour)):
+    if HEXADECIMAL.fullmatch(str(colour)):
         return str(colour)
     from matplotlib.colors import is_color_like, to_hex
 

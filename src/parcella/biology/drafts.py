@@ -1,6 +1,5 @@
 """A labelling under edit. The AnnData changes only when the draft is saved."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,7 +11,7 @@ from parcella.adapters.stored import Stored
 from parcella.adapters.stored_levels import follow_curation
 from parcella.clustering.labelling import by_size
 from parcella.clustering.partitioners import partition
-from parcella.core.colours import domain_colours
+from parcella.core.colours import HEXADECIMAL, domain_colours
 from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.core.shards import Shards
@@ -49,7 +48,7 @@ class Draft:
 
     def colour(self, domain: str, colour: str) -> None:
         domain = self._known(domain)
-        if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+        if not HEXADECIMAL.fullmatch(colour):
             raise InputError(f"A colour is written as #2f6fc4, not as {colour!r}.")
         self.colours[domain] = colour
         self.edits.append(("colour", domain, colour))

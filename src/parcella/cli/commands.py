@@ -1,6 +1,5 @@
 """The commands. Nothing heavy is imported until one of them starts."""
 
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,6 +9,7 @@ import parcella
 from parcella.cli.explaining_options import Cells, Comparing, Explaining
 from parcella.cli.explore_command import explore
 from parcella.cli.finding_options import Domains, Finding, Imaging, Joining, Method, Reading, Seed
+from parcella.cli.importing import importing
 from parcella.cli.option_groups import grouped, option
 from parcella.cli.plan import Plan
 from parcella.core.allocator import share_memory
@@ -135,11 +135,8 @@ def _execute(
 ) -> None:
     share_memory()
     with parcella.show_progress():
-        gc.disable()  # collecting while the libraries load is a fifth of their import time
-        from parcella.cli.run import run
-
-        gc.freeze()
-        gc.enable()
+        with importing():
+            from parcella.cli.run import run
         adata, explanation = run(plan, out, scheduler, given)
     if (scores := explanation.tables.get("scores")) is not None:
         print(scores.filter(SHOWN_SCORES).to_string(float_format="{:.3f}".format, na_rep=""))

@@ -1,6 +1,5 @@
 """`parcella explore`. Nothing heavy is imported until it starts."""
 
-import gc
 import logging
 import os
 import webbrowser
@@ -9,6 +8,8 @@ from threading import Thread
 from typing import Annotated
 
 from typer import Argument, Option
+
+from parcella.cli.importing import importing
 
 # fmt: off
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder that parcella run wrote.")]
@@ -22,12 +23,9 @@ def explore(folder: Folder, port: Port = 0, browser: Browser = True) -> None:
     """Look into a result in the browser: map any gene, name the domains, draw, mask and save."""
     os.environ["MPLBACKEND"] = "agg"  # saving draws figures in a thread, where no window can open
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a burst of tiles is no fault
-    gc.disable()  # collecting while the libraries load is a fifth of their import time
-    from parcella.cli.rerun import Rerun
-    from parcella.explorer.server import listening
-
-    gc.freeze()
-    gc.enable()
+    with importing():
+        from parcella.cli.rerun import Rerun
+        from parcella.explorer.server import listening
     file = folder if folder.suffix == ".h5ad" else folder / "result.h5ad"
     with listening(file, Rerun(file), port) as (server, address):
         port = server.effective_port

@@ -24,9 +24,10 @@ from parcella.graphs.surroundings import keeping_surroundings
 from parcella.io import domain_table, export, level_table, write_csv, write_h5ad, write_r
 from parcella.io.exports.folder import checksum, output_folder
 from parcella.io.exports.writing import writing_to
-from parcella.report.panel import reported
+from parcella.report.panel import NOTES, reported
+from parcella.report.wording import title_of
 
-MODEL, NOTES = "model.parcella", "table_notes.json"
+MODEL = "model.parcella"
 OUTPUTS = (
     *("domains.csv", "levels.csv", "result.h5ad", "report.html", MODEL, NOTES, PLAN_FILE),
     *("domains.png", "domains.pdf", "levels.png", "shares.png", "stack.png"),
@@ -135,11 +136,10 @@ def _write_pictures(adata: AnnData, explanation: Explanation, folder: Path) -> N
 
 @step("Report")
 def _write_report(adata: AnnData, by: list[str], explanation: Explanation, folder: Path) -> None:
-    sections = Stored(adata).sections.categories
     parcella.write_report(
         adata,
         folder / "report.html",
-        title=sections[0] if len(sections) == 1 else f"{len(sections)} sections",
+        title=title_of(Stored(adata).sections.categories),
         by=by,
         notes=explanation.notes,
         # The report takes the quality of each spot, where quality.csv has that of each domain.

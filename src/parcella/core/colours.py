@@ -1,6 +1,7 @@
 """A colour for each domain, chosen so that domains that touch are easy to tell apart."""
 
 import colorsys
+import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 
@@ -16,6 +17,7 @@ PALETTE = (
     "#a9d86e", "#1b3168", "#b79ce8", "#14706f", "#7a4a26", "#c42f8f", "#f7c89b", "#8a8f1f",
     "#7d1535", "#35c7b8", "#1f4d1b", "#c58a70",
 )  # fmt: skip
+HEXADECIMAL = re.compile("#[0-9a-fA-F]{6}")
 SAMPLED_SPOTS = (1_500, 30_000)
 # Arranging takes cubic time, and no eye tells more colours than these apart anyway.
 MOST_ARRANGED = 300

@@ -22,6 +22,7 @@ from parcella.report.panels.markers import MARKERS_PER_DOMAIN
 from parcella.report.payload import Layout
 from parcella.report.rendering import context, rendered, template, whole_page
 from parcella.report.shortlists import Shortlist
+from parcella.report.wording import title_of
 
 FOLDER = Path(__file__).parent
 MOST_SPOTS = 5_000_000
@@ -48,11 +49,10 @@ class Presenter:
         self.tiles.close()
 
     def page(self, state: State) -> str:
-        result, sections = self.at_once(state), state.stored.sections.categories
-        title = sections[0] if len(sections) == 1 else f"{len(sections)} sections"
+        result = self.at_once(state)
         slots, data = result.pop("slots"), self._constant | {"result": result}
         values = {
-            "title": title,
+            "title": title_of(state.stored.sections.categories),
             "data": data,
             "slots": slots,
             "refusal": state.saved.origin.refusal,

@@ -18,9 +18,8 @@ from parcella.io.files import naming, reading
 from parcella.io.guides.escapes import unescaped
 from parcella.io.stores.annotated import read_store
 from parcella.io.stores.streaming import choose_opener
-from parcella.report.panel import table_names
+from parcella.report.panel import NOTES, table_names
 
-NOTES = "table_notes.json"
 #: Larger counts stay on disk, so that the page opens at once.
 LOADED_GB = 0.5
 OF_DOMAINS = ["domain", "sender", "receiver"]

@@ -39,15 +39,21 @@ def nearest(points: Floats, k: int, sections: Ints | None = None) -> Sparse:
         for block in blocks(len(rows), QUERIED_SPOTS):
             own = tree.indices[block]  # in the tree's order, shuffled spots take a third as long
             lengths, indices = tree.query(tree.data[own], found + 1, workers=thread_count())
-            # Among repeated coordinates a spot need not come first in its own list, or be in it.
-            # The one that does lies at the same place, and stands in for it.
-            others = np.where(indices == own[:, None], indices[:, :1], indices)[:, 1:]
-            neighbours[rows[own], :found] = rows[others]
+            neighbours[rows[own], :found] = rows[without_own(indices, own)]
             distances[rows[own], :found] = lengths[:, 1:]
     starts = np.concatenate([[0], np.cumsum(counts)])
     starts = starts.astype(sparse.get_index_dtype(maxval=starts[-1]))
     kept = slice(None) if starts[-1] == n * k else neighbours.ravel() >= 0
     return sparse.csr_array((distances.ravel()[kept], neighbours.ravel()[kept], starts), (n, n))
+
+
+def without_own(found: Ints, own: Ints) -> Ints:
+    """What a tree found for its own spots, less each spot itself.
+
+    Among repeated coordinates a spot need not come first in its own list, or be in it. The one
+    that does lies at the same place, and stands in for it.
+    """
+    return np.where(found == own[:, None], found[:, :1], found)[:, 1:]
 
 
 def nearest_across(points: Floats, others: Floats, k: int, pitch: float) -> tuple[Ints, Ints]:

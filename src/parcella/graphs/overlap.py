@@ -17,6 +17,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints
+from parcella.graphs.neighbours import without_own
 
 NEIGHBOURS = 6
 WINDOWS, WINDOW_SPOTS = 20, 300
@@ -53,9 +54,7 @@ class Neighbourhood:
         placed = np.column_stack([points[rows], apart]) if frames.any() else points[rows]
         tree = KDTree(placed, balanced_tree=False)
         distances, nearest = tree.query(placed, min(NEIGHBOURS + 1, len(rows)))
-        # Among spots at one place, a spot need not be its own first neighbour.
-        own = np.arange(len(rows))[:, None]
-        nearest = np.where(nearest == own, nearest[:, :1], nearest)[:, 1:]
+        nearest = without_own(nearest, np.arange(len(rows)))
         return cls(rows, frames[rows], nearest, distances[:, 1:], _dimensions(points[rows]))
 
     @cached_property

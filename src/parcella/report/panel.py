@@ -11,6 +11,9 @@ from parcella.pl.measures import Measure
 from parcella.report import panels
 from parcella.report.findings import Findings
 
+#: The file, beside a run's tables, that holds what each knows of itself.
+NOTES = "table_notes.json"
+
 
 class Panel:
     """One subject of the report: a subclass in `panels/NAME.py`, with `panels/NAME.html`.

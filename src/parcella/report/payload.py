@@ -71,7 +71,7 @@ class Layout:
     def __init__(self, stored: Stored, most_spots: int) -> None:
         n_spots, self.names = stored.adata.n_obs, stored.adata.obs_names
         self.planes = [Plane(scene) for scene in scenes(stored)]
-        self.rows: Ints = np.sort(sample_rows(n_spots, most_spots, np.random.default_rng(0)))
+        self.rows: Ints = sample_rows(n_spots, most_spots, np.random.default_rng(0))
         self.sections: Ints = stored.sections.codes.astype(np.intp)
         #: Each spot's slab from 1 up, between `edges`. Without depth there are no edges.
         self.slabs, self.edges = np.ones(n_spots, np.uint8), np.empty(0)

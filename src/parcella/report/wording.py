@@ -25,6 +25,10 @@ HEADINGS = QUALITY | {
 }
 
 
+def title_of(sections: pd.Index) -> str:
+    return sections[0] if len(sections) == 1 else f"{len(sections)} sections"
+
+
 def in_words_of(sentence: str, noun: str) -> str:
     """The library's sentences say "spot" of cells too."""
     return SPOT.sub(noun, sentence)

@@ -55,7 +55,7 @@ def _refuse_foreign(folder: Path, names: Iterable[str]) -> list[str]:
     if (folder / MANIFEST).exists():
         recorded = read_json(folder / MANIFEST)
         files = [file for file in folder.iterdir() if file.name in recorded and file.is_file()]
-        own = [name for name, checksum in _checksums(files).items() if checksum == recorded[name]]
+        own = [name for name, found in _checksums(files).items() if found == recorded[name]]
         own.append(MANIFEST)
     for name in names:
         if name not in own and ((folder / name).exists() or (folder / name).is_symlink()):
