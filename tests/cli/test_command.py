@@ -2,6 +2,8 @@ import json
 import signal
 import subprocess
 import sys
+import threading
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -120,6 +122,22 @@ def test_masks_and_curation(section, tmp_path):
     assert set(domains.dropna()) == set(pd.read_csv(tmp_path / "markers.csv")["domain"])
     assert set(domains.dropna()) == {"'=Cortex", "2"}
     assert "gene" in pd.read_csv(tmp_path / "boundary_genes.csv")
+
+
+@pytest.mark.parametrize("loaded_gb", [0.0, 1.0])
+def test_only_one_thread_swaps_the_warning_filters(section, tmp_path, monkeypatch, loaded_gb):
+    """They are the whole process's, so a second thread would undo what the first has silenced."""
+    enter, threads = warnings.catch_warnings.__enter__, set()
+
+    def noted(self):
+        threads.add(threading.current_thread())
+        return enter(self)
+
+    monkeypatch.setattr(warnings.catch_warnings, "__enter__", noted)
+    monkeypatch.setattr("parcella.cli.run.LOADED_GB", loaded_gb)
+    monkeypatch.setattr("parcella.core.matrix.BLOCK_SPOTS", 64)
+    assert run(section, "--out", tmp_path, "--domains", 3) == 0
+    assert threads == {threading.main_thread()}
 
 
 def test_a_sample_sheet_drives_the_comparison(tmp_path):

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
 from pathlib import Path
 
 import numpy as np
@@ -21,15 +20,16 @@ from parcella.cli.plan import PLAN_FILE, Plan
 from parcella.core.errors import InputError
 from parcella.core.progress import step
 from parcella.graphs.surroundings import keeping_surroundings
-from parcella.io import domain_table, export, level_table, write_csv, write_h5ad, write_r
+from parcella.io import domain_table, export, level_table, write_csv, write_r
 from parcella.io.exports.folder import checksum, output_folder
+from parcella.io.exports.h5ad import Waiting, begin_h5ad, copy_counts
 from parcella.io.exports.writing import writing_to
 from parcella.report.panel import NOTES, reported
 from parcella.report.wording import title_of
 
-MODEL = "model.parcella"
+MODEL, RESULT = "model.parcella", "result.h5ad"
 OUTPUTS = (
-    *("domains.csv", "levels.csv", "result.h5ad", "report.html", MODEL, NOTES, PLAN_FILE),
+    *("domains.csv", "levels.csv", RESULT, "report.html", MODEL, NOTES, PLAN_FILE),
     *("domains.png", "domains.pdf", "levels.png", "shares.png", "stack.png"),
     *(f"{table}.csv" for table in TABLES),
     *("loupe_*.csv", "xenium_explorer_*.csv", "qupath_*.geojson"),
@@ -84,21 +84,27 @@ def write_outputs(
         spare_model(out)
     with remembering(adata), ThreadPoolExecutor(1) as aside:
         explain_boundary(adata, plan, explanation)
-        # From here on the result does not change. Writing it fills the gaps that the rest leaves.
-        written = aside.submit(copy_context().run, _write_spots, adata, folder)
+        # From here on the result does not change. Copying its counts fills the gaps that the rest
+        # leaves. No more goes aside: pandas and anndata swap the whole process's warning filters.
+        with writing_to(out), step(RESULT):
+            copied = aside.submit(_finish, begin_h5ad(adata, folder / RESULT), folder / RESULT)
         explain(adata, plan, by, explanation)
         with writing_to(out):
+            _write_spots(adata, folder)
             plan.save(folder)
             _write_tables(explanation, folder)
             _write_report(adata, by, explanation, folder)
             _write_pictures(adata, explanation, folder)
-            written.result()
+            copied.result()
 
 
-@step("Exports and result.h5ad")
+def _finish(waiting: list[Waiting], file: Path) -> None:
+    copy_counts(waiting, file)
+    checksum(file)
+
+
+@step("Exports")
 def _write_spots(adata: AnnData, folder: Path) -> None:
-    write_h5ad(adata, folder / "result.h5ad")
-    checksum(folder / "result.h5ad")
     write_csv(domain_table(adata), folder / "domains.csv")
     if len(Stored(adata).record.levels):
         write_csv(level_table(adata), folder / "levels.csv")

@@ -63,12 +63,12 @@ class GeneMaps:
 
     def blocks(self, genes: Ints | None = None) -> Iterator[tuple[sparse.csc_array, Floats]]:
         """One pass over the counts: those of `rows` by gene, and the totals of all spots."""
-        drawn = np.zeros(len(self.counts), bool)
+        drawn, common = np.zeros(len(self.counts), bool), self.panels.common
         drawn[self.rows] = True
 
         def by_gene(block: Sparse, kept: Mask) -> tuple[sparse.csc_array, Floats]:
             own = block if genes is None else block[:, genes]
-            return (own if kept.all() else own[kept]).tocsc(), depths(block, self.panels.common)
+            return (own if kept.all() else own[kept]).tocsc(), depths(block, common)
 
         return self.counts.map(by_gene, drawn)
 

@@ -19,6 +19,9 @@ from parcella.io.exports.writing import whole_file
 COPIED_VALUES = 1 << 23
 CHUNK_VALUES = 1 << 16
 
+#: A matrix on disk, its place in the new file, and how many of its rows to copy at a time.
+Waiting = tuple[Any, str, int]
+
 
 def write_h5ad(adata: AnnData, path: str | Path) -> None:
     """Write an `.h5ad` whole or not at all. Counts on disk are copied a block at a time.
@@ -40,27 +43,42 @@ def write_h5ad(adata: AnnData, path: str | Path) -> None:
     >>> parcella.find_domains(adata)
     >>> parcella.io.write_h5ad(adata, "result.h5ad")
     """
+    with step(f"Writing {Path(path).name}"), whole_file(path) as draft:
+        copy_counts(begin_h5ad(adata, draft), draft)
+
+
+def begin_h5ad(adata: AnnData, path: Path) -> list[Waiting]:
+    """Write all but the values of the matrices on disk, which are left to `copy_counts`."""
     matrices = {("/layers", name): adata.layers[name] for name in layer_names(adata)}
     matrices["/", "X"] = adata.X
     parts = {part: dict(getattr(adata, part)) for part in ("obsm", "varm", "obsp", "varp", "uns")}
     for name, table in parts["obsm"].items():
         if isinstance(table, pd.DataFrame):  # HDF5 takes the slash of "T/NK cells" for a group
             parts["obsm"][name] = table.rename(columns=lambda each: str(each).replace("/", "_"))
-    rest = AnnData(obs=_savable(adata.obs), var=_savable(adata.var), **parts)
-    with step(f"Writing {Path(path).name}"), whole_file(path) as draft:
-        rest.write_h5ad(draft)
-        with h5py.File(draft, "r+") as file:
-            if adata.raw is not None:
-                write_elem(
-                    file, "raw", {"var": _savable(adata.raw.var), "varm": dict(adata.raw.varm)}
-                )
-                file["raw"].attrs["encoding-type"] = "raw"
-                matrices["/raw", "X"] = adata.raw.X
-            for (group, name), matrix in matrices.items():
-                if is_on_disk(matrix):
-                    _copy(matrix, file.require_group(group), name)
-                elif matrix is not None:
-                    write_elem(file.require_group(group), name, matrix)
+    AnnData(obs=_savable(adata.obs), var=_savable(adata.var), **parts).write_h5ad(path)
+    waiting = []
+    with h5py.File(path, "r+") as file:
+        if adata.raw is not None:
+            write_elem(file, "raw", {"var": _savable(adata.raw.var), "varm": dict(adata.raw.varm)})
+            file["raw"].attrs["encoding-type"] = "raw"
+            matrices["/raw", "X"] = adata.raw.X
+        for (group, name), matrix in matrices.items():
+            if is_on_disk(matrix):
+                waiting.append(_make_room(matrix, file.require_group(group), name))
+            elif matrix is not None:
+                write_elem(file.require_group(group), name, matrix)
+    return waiting
+
+
+def copy_counts(waiting: list[Waiting], path: Path) -> None:
+    """Finish what `begin_h5ad` began. Unlike that, this is safe beside another thread's work."""
+    with h5py.File(path, "r+") as file:
+        for stored, place, n_rows in waiting:
+            for block in blocks(stored.shape[0], n_rows):
+                if isinstance(target := file[place], h5py.Group):
+                    sparse_dataset(target).append(rows_of(stored, block).tocsr())
+                else:
+                    target[block] = rows_of(stored, block)
 
 
 def _savable(table: pd.DataFrame) -> pd.DataFrame:
@@ -70,16 +88,13 @@ def _savable(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _copy(stored: Any, group: h5py.Group, name: str) -> None:
-    start = rows_of(stored, slice(1))
+def _make_room(stored: Any, group: h5py.Group, name: str) -> Waiting:
+    start, per_spot = rows_of(stored, slice(1)), stored.shape[1]
     if sparse.issparse(start):
         growing = {"indptr_dtype": "int64", "chunks": (CHUNK_VALUES,)}
         write_elem(group, name, start.tocsr()[:0], dataset_kwargs=growing)
         per_spot = as_matrix(stored, name).n_values / stored.shape[0]
-        for block in blocks(stored.shape[0], int(COPIED_VALUES / max(per_spot, 1)) + 1):
-            sparse_dataset(group[name]).append(rows_of(stored, block).tocsr())
-        return
-    array = group.create_dataset(name, stored.shape, start.dtype)
-    array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
-    for block in blocks(stored.shape[0], COPIED_VALUES // stored.shape[1] + 1):
-        array[block] = rows_of(stored, block)
+    else:
+        array = group.create_dataset(name, stored.shape, start.dtype)
+        array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+    return stored, group[name].name, int(COPIED_VALUES / max(per_spot, 1)) + 1

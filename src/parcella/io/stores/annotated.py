@@ -41,11 +41,10 @@ def read_store(
 
     With an `opener`, the matrices stay on disk.
     """
-    with warnings.catch_warnings(record=True, action="always") as raised:
+    with warnings.catch_warnings(action="ignore"):  # about repeated names, which are mended here
         adata = _read_zarr(path, table_key, opener) if path.is_dir() else _read_h5ad(path, opener)
     adata.var = with_unique_names(indexed(adata.var))
-    # Comparing the names again takes a fifth of the reading time, and anndata warns of repeats.
-    return with_coordinates(path, with_unique_ids(adata) if raised else adata, spatial_key)
+    return with_coordinates(path, with_unique_ids(adata), spatial_key)
 
 
 def with_unique_ids(adata: AnnData) -> AnnData:
