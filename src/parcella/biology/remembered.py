@@ -1,8 +1,9 @@
 """Lets the analyses of one result share their work, while that result does not change."""
 
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from anndata import AnnData
@@ -30,7 +31,14 @@ def remembered(stored: Stored, name: Hashable, make: Callable[[], Value]) -> Val
         return make()
     if name not in values:
         values[name] = make()
-    return values[name]
+    value = values[name]
+    return value.result() if isinstance(value, Future) else value
+
+
+def begin(stored: Stored, name: Hashable, make: Callable[[], object], aside: Executor) -> None:
+    """Start on what `remembered` will be asked for. An error is raised for whoever asks."""
+    if (values := _values(stored)) is not None and name not in values:
+        values[name] = aside.submit(copy_context().run, make)
 
 
 def is_remembered(stored: Stored) -> bool:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,8 @@ import parcella
 from parcella.adapters.heights import grouping_columns
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_series import StoredSeries
+from parcella.biology.genes.domain_sums import begin_shared_sums
+from parcella.biology.labelled import Labelled
 from parcella.biology.remembered import remembering
 from parcella.cli.explanation import TABLES, Explanation, explain, explain_boundary
 from parcella.cli.plan import PLAN_FILE, Plan
@@ -82,19 +84,22 @@ def write_outputs(
             parcella.Model.from_result(adata).save(folder / MODEL)
     if not (folder / MODEL).exists():
         spare_model(out)
-    with remembering(adata), ThreadPoolExecutor(1) as aside:
+    with remembering(adata), ThreadPoolExecutor(2) as aside:
         explain_boundary(adata, plan, explanation)
-        # From here on the result does not change. Copying its counts fills the gaps that the rest
-        # leaves. No more goes aside: pandas and anndata swap the whole process's warning filters.
-        with writing_to(out), step(RESULT):
-            copied = aside.submit(_finish, begin_h5ad(adata, folder / RESULT), folder / RESULT)
+        # From here on the result does not change, so the passes over its counts can run beside the
+        # writing. No more goes aside: pandas and anndata swap the whole process's warning filters.
+        with suppress(InputError):  # the gene tables will say why they are left out
+            begin_shared_sums(Labelled(adata), aside)
+        with writing_to(out):
+            with step(RESULT):
+                copied = aside.submit(_finish, begin_h5ad(adata, folder / RESULT), folder / RESULT)
+            _write_spots(adata, folder)
+            _write_pictures(adata, folder)
         explain(adata, plan, by, explanation)
         with writing_to(out):
-            _write_spots(adata, folder)
             plan.save(folder)
             _write_tables(explanation, folder)
             _write_report(adata, by, explanation, folder)
-            _write_pictures(adata, explanation, folder)
             copied.result()
 
 
@@ -123,12 +128,12 @@ def _write_tables(explanation: Explanation, folder: Path) -> None:
 
 
 @step("Pictures")
-def _write_pictures(adata: AnnData, explanation: Explanation, folder: Path) -> None:
-    pl, tables = parcella.pl, explanation.tables
+def _write_pictures(adata: AnnData, folder: Path) -> None:
+    pl, stored = parcella.pl, Stored(adata)
     for name, draw, wanted in (
         ("domains.png", pl.domains, True),
-        ("levels.png", pl.tree, len(Stored(adata).record.levels)),
-        ("shares.png", pl.shares, "shares" in tables),
+        ("levels.png", pl.tree, len(stored.record.levels)),
+        ("shares.png", pl.shares, len(stored.sections.categories) > 1),
         ("stack.png", pl.stack, StoredSeries.find(adata, "domain")),
     ):
         if wanted:

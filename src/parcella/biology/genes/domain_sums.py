@@ -1,7 +1,9 @@
 """The pass over the counts, for spots with domains. The tests of a remembered result share one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from parcella.biology.genes import tally
 from parcella.biology.genes.gene_pass import GenePass, GeneSums
 from parcella.biology.genes.ranks import Distributions, RankSums
 from parcella.biology.labelled import Labelled
-from parcella.biology.remembered import is_remembered, remembered
+from parcella.biology.remembered import begin, is_remembered, remembered
 from parcella.core.arrays import CODE, Floats, Ints
 
 
@@ -76,11 +78,17 @@ def shared_sums(spots: Labelled) -> DomainSums | None:
     """Of a remembered result: for all levels, Moran's I, and each domain against the rest."""
     if not is_remembered(spots.stored):
         return None
+    return remembered(spots.stored, ("sums", spots.layer), lambda: _for_all_tests(spots)())
 
-    def make() -> DomainSums:
-        levels = [spots.select(level.codes) for level in all_levels(spots.stored).values()]
-        every = np.arange(len(spots.names))
-        comparisons = [(0, code) for code in range(len(every))]
-        return domain_sums(spots, [spots.labels, *levels], [every], comparisons, spatial=True)
 
-    return remembered(spots.stored, ("sums", spots.layer), make)
+def begin_shared_sums(spots: Labelled, aside: Executor) -> None:
+    """The pass only does arithmetic, so it can run while this thread writes files."""
+    begin(spots.stored, ("sums", spots.layer), _for_all_tests(spots), aside)
+
+
+def _for_all_tests(spots: Labelled) -> Callable[[], DomainSums]:
+    levels = [spots.select(level.codes) for level in all_levels(spots.stored).values()]
+    every = np.arange(len(spots.names))
+    comparisons = [(0, code) for code in range(len(every))]
+    _ = spots.values, spots.sections, spots.coordinates  # all that is read from the AnnData
+    return partial(domain_sums, spots, [spots.labels, *levels], [every], comparisons, spatial=True)
