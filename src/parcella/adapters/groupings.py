@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from anndata import AnnData
+from pandas.api.extensions import ExtensionArray
 
 from parcella.adapters.entries import stored_entries
 from parcella.adapters.schema import ORIGINAL_ID
@@ -67,7 +68,7 @@ def groupings(adata: AnnData) -> Iterator[Grouping]:
             yield Grouping(
                 f"the column {name!r}", column.iloc.__getitem__, name, declared, bool(usual)
             )
-    ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).to_numpy()
+    ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).array
     are_barcodes = re.search(r"[ACGT]{16}", str(ids[0])) is not None
     for source, pattern in ID_PARTS.items():
         if re.match(pattern, str(ids[-1])):
@@ -76,7 +77,7 @@ def groupings(adata: AnnData) -> Iterator[Grouping]:
             )
     # Space Ranger lists barcodes in order, so each section starts the alphabet again.
     if are_barcodes:
-        runs = pd.Series(np.cumsum(np.append(True, ids[1:] < ids[:-1])))
+        runs = pd.Series(np.cumsum(np.append(True, np.asarray(ids[1:] < ids[:-1], bool))))
         yield Grouping("the order of their barcodes", runs.iloc.__getitem__)
 
 
@@ -86,7 +87,6 @@ def _may_be_names(values: pd.Series) -> bool:
     return all(map(pd.api.types.is_scalar, values))
 
 
-def _part_of_ids(ids: np.ndarray, pattern: str, rows: Rows) -> pd.Series:
-    return (
-        pc.extract_regex(pa.array(ids[rows]).cast(pa.string()), pattern).field("part").to_pandas()
-    )
+def _part_of_ids(ids: ExtensionArray, pattern: str, rows: Rows) -> pd.Series:
+    text = pa.array(np.asarray(ids[rows])).cast(pa.string())
+    return pc.extract_regex(text, pattern).field("part").to_pandas()

@@ -31,7 +31,9 @@ def names(adata: AnnData, key: str) -> pd.Categorical:
     """A column of `obs` as text, in which 1 is the same as "1"."""
     given = pd.Categorical(column(adata, key))
     codes, distinct = pd.factorize(given.categories.map(str))
-    return pd.Categorical.from_codes(np.append(codes, -1)[given.codes], distinct)
+    return pd.Categorical.from_codes(
+        np.append(codes, -1).astype(given.codes.dtype)[given.codes], distinct
+    )
 
 
 def known_names(adata: AnnData, key: str) -> pd.Categorical:
@@ -51,7 +53,7 @@ def matrix(adata: AnnData, key: str) -> Floats:
     except (TypeError, ValueError) as error:
         raise InputError(f"obsm[{key!r}] does not hold numbers.") from error
     values = values.reshape(adata.n_obs, -1)
-    if not np.isfinite(values).all():
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
         bad = ~np.isfinite(values).all(axis=1)
         raise InputError(
             f"obsm[{key!r}] has NaN or infinite values for {bad.sum()} of {adata.n_obs} spots, "

@@ -1,9 +1,8 @@
 """From the user's data to a checked study, in one step."""
 
-import hashlib
 import logging
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,7 @@ from parcella.adapters.schema import READ_INFERRED, Source
 from parcella.adapters.spatial_data import spatial_table
 from parcella.adapters.spots import framed, in_usable_sections, kept_rows, on_tissue
 from parcella.adapters.views import gather_views
-from parcella.core.arrays import Floats, Ints, is_identity
+from parcella.core.arrays import Floats, Ints, digest_of, is_identity
 from parcella.core.categories import without_unused
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
@@ -72,7 +71,7 @@ class Intake:
             self.adata, method, image, keys, self.sections, in_image, seed, device
         )
         views = {name: _taken(view, study.rows) for name, view in views.items()}
-        digest = repr([study.digest, _digest(views.values()), *views])
+        digest = repr([study.digest, digest_of(views.values()), *views])
         study = replace(study, views=views, digest=digest)
         return replace(self, study=study, view_reasons=reasons, image_features=encoded)
 
@@ -163,23 +162,18 @@ def _study(
             digests = measured.map(_digest_of_counts).gather()
     else:
         measured = _taken(values, rows)
-        digests = [_digest([measured])]
+        digests = [digest_of([measured])]
     codes, batches = sections.codes[rows], without_unused(batches[rows])
-    digests.append(_digest([*places.parts, codes, batches.codes]))
+    digests.append(digest_of([*places.parts, codes, batches.codes]))
     return Study(
         measured, places, codes, batches.codes, list(batches.categories), rows, repr(digests)
     )
 
 
 def _taken(values: Floats, rows: Ints) -> Floats:
-    return values if is_identity(rows, len(values)) else values[rows]
-
-
-def _digest(arrays: Iterable[np.ndarray]) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
+    """A run of rows is not copied."""
+    is_run = is_identity(rows, rows[-1] - rows[0] + 1)
+    return values[rows[0] : rows[-1] + 1] if is_run else values[rows]
 
 
 def _digest_of_counts(counts: Matrix) -> str:

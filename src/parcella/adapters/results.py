@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from parcella.adapters import inputs
 from parcella.adapters.basis import calibration_record, store_basis, stored_basis
 from parcella.adapters.intake import Intake
 from parcella.adapters.schema import Keys, Params, Record, plain
+from parcella.adapters.scratch import roomy
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_levels import remove_levels, store_levels
 from parcella.adapters.views import report_views
@@ -22,7 +24,7 @@ from parcella.clustering.labelling import Labelling
 from parcella.core.arrays import Floats, Ints, is_identity
 from parcella.core.colours import domain_colours
 from parcella.core.shards import Shards
-from parcella.core.tissue import Frame, Tissue
+from parcella.core.tissue import Frame, Tissue, features_of
 from parcella.features.settings import Features
 from parcella.graphs.diffusion import Diffusion
 from parcella.graphs.neighbours import tissue_graph
@@ -82,13 +84,14 @@ class Results:
 
         `guided` holds further columns of domain codes.
         """
-        adata, study, keys, frames = self.intake.adata, self.intake.study, self.keys, tissue.frames
+        adata, keys, frames = self.intake.adata, self.keys, tissue.frames
         # A cluster can still fail here, so nothing is written before these have arrived.
         matrices = {
-            keys.embedding: embedding.values.by_spot(),
-            keys.features: tissue.features,
-            keys.reconstruction: embedding.reconstruction,
+            keys.embedding: self._gathered(embedding.values),
+            keys.features: self._gathered(features_of(frames)),
         }
+        if embedding.reconstruction is not None:
+            matrices[keys.reconstruction] = self._on_all(embedding.reconstruction, 0)
         steps = np.array(frames.map(lambda frame: frame.diffusion.steps).gather(), np.float32)
         (n_domains, main), *others = labellings.items()
         names = self.names or [str(code + 1) for code in range(main.labels.max() + 1)]
@@ -99,16 +102,16 @@ class Results:
             adata.obs[key] = pd.Categorical.from_codes(self._on_all(codes, -1), names)
         adata.obs[keys.confidence] = self._confidence(main)
         adata.obs[keys.scale] = self._on_all(np.repeat(steps, frames.sizes), np.nan)
-        for key, matrix in matrices.items():
+        for key in keys.reconstruction, keys.alternatives:
             adata.obsm.pop(key, None)
-            if matrix is not None:
-                adata.obsm[key] = self._on_all(matrix, 0)
-        adata.obsm.pop(keys.alternatives, None)
+        adata.obsm.update(matrices)
         if others:
             columns = {str(k): self._on_all(o.labels.astype(np.int16) + 1, 0) for k, o in others}
             adata.obsm[keys.alternatives] = pd.DataFrame(columns, index=adata.obs_names)
         store_basis(adata, keys, tissue.basis)
-        colours = self.colours or domain_colours(study.points.joined(), main.labels, frames.codes)
+        colours = self.colours or domain_colours(
+            self.intake.points, self._on_all(main.labels, -1), self._on_all(frames.codes, 0)
+        )
         adata.uns[keys.colours] = list(colours)
         adata.uns[keys.labels] = plain(self._completed(record, n_domains, tissue, embedding))
         levels = {k: (self._on_all(o.labels, -1), self._confidence(o)) for k, o in others}
@@ -116,7 +119,18 @@ class Results:
         self.intake.store()
 
     def _confidence(self, labelling: Labelling) -> Floats:
-        return self._on_all(labelling.confidence.astype(np.float32), np.nan)
+        return self._on_all(labelling.confidence.astype(np.float32, copy=False), np.nan)
+
+    def _gathered(self, values: Shards[Floats]) -> Floats:
+        """A row for every spot. Those of a cohort are most of what its result holds."""
+        if len(values.sizes) == 1:
+            return self._on_all(values.joined(), 0)
+        first = next(parts := values.each())
+        result = roomy((self.intake.adata.n_obs, first.shape[1]), first.dtype)
+        frames = values.split(self.intake.study.rows).parts
+        for rows, part in zip(frames, chain([first], parts), strict=True):
+            result[rows] = part
+        return result
 
     def _completed(
         self, record: Record, n_domains: int, tissue: Tissue, embedding: Embedding
@@ -156,7 +170,7 @@ class Results:
         matrices = map(adata.obsm.get, (keys.embedding, keys.features, keys.reconstruction))
         for stored in (
             *matrices,
-            adata.obs.get(keys.scale),
+            adata.obs[keys.scale].array if keys.scale in adata.obs else None,
             *map(adata.varm.get, (keys.loadings, keys.scaling)),
         ):
             digest.update(b"" if stored is None else np.ascontiguousarray(stored).data)

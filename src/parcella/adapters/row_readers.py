@@ -12,7 +12,7 @@ import numpy as np
 from parcella.adapters.checked_values import checked
 from parcella.adapters.scratch import Unpacked
 from parcella.adapters.stored_rows import csr_rows
-from parcella.core.arrays import Sparse
+from parcella.core.arrays import ROW, Sparse
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix, Part
 
@@ -30,7 +30,7 @@ def from_file(
         group if keep_open else closed(group), shape[1], name, unpacked or Unpacked()
     )
     per_spot = group["data"].shape[0] / max(shape[0], 1)
-    return Matrix([Part(reader, np.arange(shape[0]), per_spot)], shape[1])
+    return Matrix([Part(reader, np.arange(shape[0], dtype=ROW), per_spot)], shape[1])
 
 
 def array_rows(stored: Any, rows: slice) -> Any:

@@ -1,6 +1,7 @@
-"""Blocks of counts that go to temporary files when they are too many for memory."""
+"""Counts and other arrays that go to temporary files when they are too large for memory."""
 
 import errno
+import math
 import shutil
 import weakref
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from tempfile import gettempdir, mkdtemp
+from tempfile import TemporaryFile, gettempdir, mkdtemp
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,20 @@ from parcella.core.matrix import Matrix, Part
 STACKING_BYTES = 16
 #: An unpacked block is kept if it has so many values, and the disk so much room to spare.
 FEWEST_KEPT, SPARE_BYTES = 1 << 18, 5e9
+MAPPED_BYTES = 1 << 27
+
+
+def roomy(shape: tuple[int, ...], kind: np.dtype) -> np.ndarray:
+    """Zeros. Many lie in a temporary file, which the system holds in memory only if it has room."""
+    size = math.prod(shape) * kind.itemsize
+    if size < MAPPED_BYTES or kind.hasobject or not _has_room(size):
+        return np.zeros(shape, kind)
+    with TemporaryFile() as file:
+        return np.asarray(np.memmap(file, kind, "w+", shape=shape))
+
+
+def _has_room(size: int = 0) -> bool:
+    return shutil.disk_usage(gettempdir()).free > size + SPARE_BYTES
 
 
 def stacked(by_spot: Iterable[Sparse]) -> Sparse | Matrix:
@@ -58,7 +73,7 @@ class Unpacked:
         return None
 
     def keep(self, rows: slice, block: Sparse) -> None:
-        if block.nnz >= FEWEST_KEPT and shutil.disk_usage(gettempdir()).free > SPARE_BYTES:
+        if block.nnz >= FEWEST_KEPT and _has_room():
             kept = _OnScratch(block.shape[1])
             kept.append(block)
             self.blocks[rows.start, rows.stop] = kept

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters import inputs
-from parcella.core.arrays import Floats, Ints
+from parcella.core.arrays import ROW, Floats, Ints
 from parcella.core.errors import InputError
 from parcella.core.matrix import Matrix
 from parcella.graphs.neighbours import rows_by_group
@@ -19,7 +19,7 @@ def kept_rows(adata: AnnData, mask: str | None) -> Ints:
     """The rows that the mask keeps."""
     if adata.isbacked and adata.is_view:
         raise InputError("A subset of a backed AnnData cannot take results: pass copy=True.")
-    rows = np.arange(adata.n_obs)
+    rows = np.arange(adata.n_obs, dtype=ROW)
     if mask is not None:
         keep = inputs.column(adata, mask)
         if not keep.isin([True, False]).all():
@@ -48,9 +48,9 @@ def in_usable_sections(
     rows: Ints, sections: pd.Categorical, values: Matrix | Floats, points: Floats, stitch: bool
 ) -> tuple[Ints, list[str]]:
     """The rows in sections that can hold domains, and a sentence on each other section."""
-    if (points[rows] == points[rows[0]]).all():
-        raise InputError("All spots lie at one point: check the coordinates.")
     groups = framed(rows, sections, stitch=False)
+    if all((points[own] == points[rows[0]]).all() for own in groups):
+        raise InputError("All spots lie at one point: check the coordinates.")
     flaws = {
         sections[own[0]]: flaw
         for own in groups

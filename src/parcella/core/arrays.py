@@ -1,6 +1,7 @@
 """The array types that pass between the steps."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -15,6 +16,8 @@ Sparse: TypeAlias = sparse.csr_array
 
 #: The type of domain codes, which travel to and from workers many times.
 CODE = np.int16
+#: The type of the row numbers that are kept of every spot.
+ROW = np.int32
 
 
 def blocks(length: int, size: int) -> list[slice]:
@@ -29,6 +32,13 @@ def stacked_rows(parts: Iterator[np.ndarray], n_rows: int) -> np.ndarray:
     for part in chain([first], parts):
         result[start : (start := start + len(part))] = part
     return result
+
+
+def digest_of(arrays: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
 
 
 def is_identity(rows: Ints, n: int) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from parcella.core.arrays import Floats, Ints
+from parcella.core.arrays import Floats, Ints, blocks
+from parcella.core.threads import BLOCK_SPOTS
 
 # Most distinct first. There is no grey: that marks unlabelled spots.
 PALETTE = (
@@ -52,11 +53,12 @@ def domain_colours(
 
 def _contacts(coordinates: Floats, labels: Ints, sections: Ints, size: int) -> Floats:
     """How much it matters that two domains differ: most where they touch, a little anywhere."""
-    rows = np.flatnonzero(labels >= 0)
-    sizes = np.bincount(labels[rows], minlength=size)
+    runs, rng = blocks(len(labels), BLOCK_SPOTS), np.random.default_rng(0)
+    sizes = np.sum([np.bincount(labels[run] + 1, minlength=size + 1)[1:] for run in runs], axis=0)
     # Every domain gets an equal part of the sample, so that a small niche is seen too.
-    quota = max(np.clip(len(rows) // 10, *SAMPLED_SPOTS) / np.count_nonzero(sizes), 30)
-    rows = rows[np.random.default_rng(0).random(len(rows)) * sizes[labels[rows]] < quota]
+    quota = max(np.clip(sizes.sum() // 10, *SAMPLED_SPOTS) / np.count_nonzero(sizes), 30)
+    labelled = (run.start + np.flatnonzero(labels[run] >= 0) for run in runs)
+    rows = np.hstack([own[rng.random(len(own)) * sizes[labels[own]] < quota] for own in labelled])
     points, codes = coordinates[rows], labels[rows].astype(np.intp)
     points = np.column_stack([points, sections[rows] * (4.0 * np.ptp(points, axis=0).max())])
     _, near = KDTree(points).query(points, range(1, min(6, len(rows)) + 1))

@@ -105,7 +105,7 @@ class Matrix:
         numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
         if len(numbers) == len(self):
             return self
-        cuts = np.searchsorted(numbers, starts := self._starts)
+        cuts = np.searchsorted(numbers, (starts := self._starts).astype(numbers.dtype))
         kept = [
             replace(
                 self.parts[i], rows=self.parts[i].rows[numbers[cuts[i] : cuts[i + 1]] - starts[i]]

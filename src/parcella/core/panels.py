@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from parcella.core.arrays import Floats, Ints, Mask
+from parcella.core.arrays import CODE, Floats, Ints, Mask
 from parcella.core.matrix import Matrix
 
 
@@ -19,7 +19,7 @@ class Panels:
 
     @classmethod
     def complete(cls, n_spots: int, n_genes: int) -> "Panels":
-        return cls(np.zeros(n_spots, np.intp), np.ones((1, n_genes), bool))
+        return cls(np.zeros(n_spots, CODE), np.ones((1, n_genes), bool))
 
     def __getitem__(self, rows: Ints | Mask) -> "Panels":
         codes = self.of_spot[rows]

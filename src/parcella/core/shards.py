@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from parcella.core.arrays import Ints, stacked_rows
+from parcella.core.arrays import Ints
 from parcella.core.matrix import Matrix
 from parcella.core.threads import serial, threaded
 from parcella.core.workers import Cluster
@@ -114,12 +114,11 @@ class Shards(Generic[Value]):
         arrays: list[Any] = self.gather()
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
-    def by_spot(self) -> np.ndarray:
-        """`joined`, for a wide row for each spot: workers send a bundle at a time."""
+    def each(self) -> Iterator[Value]:
+        """`gather`, for a wide row for each spot: workers send a bundle at a time."""
         if (cluster := self.cluster) is None or not isinstance(self.parts, _Remote):
-            return self.joined()
-        bundles = (cluster.gather([bundle])[0] for bundle in self.parts.bundles)
-        return stacked_rows(chain.from_iterable(bundles), self.n_spots)
+            return iter(self.parts)
+        return chain.from_iterable(cluster.gather([bundle])[0] for bundle in self.parts.bundles)
 
     def take(self, rows: Ints) -> np.ndarray:
         """Some rows, in ascending order, of the joined array. The others stay where they are."""

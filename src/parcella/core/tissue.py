@@ -61,7 +61,7 @@ class Tissue:
     @cached_property
     def features(self) -> Floats:
         """Those of all frames, brought together."""
-        return features_of(self.frames).by_spot()
+        return features_of(self.frames).joined()
 
     @cached_property
     def points(self) -> Floats:

@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints, Sparse, blocks
+from parcella.core.sparse_rows import with_values
 from parcella.core.threads import thread_count
 from parcella.graphs.operators import undirected
 
@@ -67,8 +68,7 @@ def nearest_across(points: Floats, others: Floats, k: int, pitch: float) -> tupl
 
 def links(graph: Sparse) -> Sparse:
     """A one for every stored entry."""
-    ones = np.ones(graph.nnz, dtype=np.float32)
-    return sparse.csr_array((ones, graph.indices.copy(), graph.indptr.copy()), shape=graph.shape)
+    return with_values(graph, np.ones(graph.nnz, dtype=np.float32))
 
 
 def tissue_graph(points: Floats) -> Sparse:

@@ -17,6 +17,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints
+from parcella.core.threads import by_spot
 from parcella.graphs.neighbours import without_own
 
 NEIGHBOURS = 6
@@ -144,9 +145,12 @@ def _in_windows(points: Floats, frames: Ints) -> Ints:
     seeds = np.random.default_rng(0).integers(len(points), size=1000)
     extent = np.diff(np.quantile(points[seeds, :2], [0.02, 0.98], axis=0), axis=0).max()
     side = extent * np.sqrt(WINDOW_SPOTS * len(np.unique(frames[seeds])) / len(points)) or 1.0
-    column, row = ((points[:, axis] * (1 / side)).astype(np.int64) for axis in (0, 1))
-    # Windows that share a number by accident only make the sample a little larger.
-    windows = (column * 7919 + row * 104_729 + frames) & 0xFFFFF
+
+    def windows(points: Floats, frames: Ints) -> Ints:
+        """Those that share a number by accident only make the sample a little larger."""
+        column, row = ((points[:, axis] * (1 / side)).astype(np.int64) for axis in (0, 1))
+        return (column * 7919 + row * 104_729 + frames) & 0xFFFFF
+
     chosen = np.zeros(0xFFFFF + 1, bool)
-    chosen[windows[seeds[:WINDOWS]]] = True
-    return np.flatnonzero(chosen[windows])
+    chosen[windows(points[seeds[:WINDOWS]], frames[seeds[:WINDOWS]])] = True
+    return np.flatnonzero(by_spot(lambda *block: chosen[windows(*block)], points, frames))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parcella.core.arrays import Floats, Ints
+from parcella.core.arrays import Floats, Ints, sample_rows
 from parcella.core.shards import Shards
 from parcella.core.study import Study
 from parcella.core.tissue import Frame, Tissue, features_of
@@ -20,6 +20,8 @@ from parcella.graphs.operators import side_by_side
 from parcella.graphs.scales import own_steps, packing, scale_table, shared_steps, subsample
 from parcella.integration.correction import reduce_counts, reduce_ready
 from parcella.methods import Method
+
+FITTED_SPOTS = 1_000_000
 
 
 def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
@@ -41,9 +43,9 @@ def joint_tissue(study: Study, method: Method, *, integrate: bool) -> Tissue:
     width = spatial_dimension(components, samples) if settings.balanced else settings.n_components
     components = components.map(lambda values: values[:, :width])
     if reduced.depths is not None:
-        strength = Strength.fit(
-            components.map(row_lengths).joined(), reduced.depths.joined(), settings
-        )
+        some = sample_rows(components.n_spots, FITTED_SPOTS, np.random.default_rng(0))
+        lengths = components.map(row_lengths).take(some)
+        strength = Strength.fit(lengths, reduced.depths.take(some), settings)
     features = components.map(balanced, settings)
     steps = shared_steps(features.map(own_steps, samples), reduced.traits)
     frames = features.map(frame_of, reduced.depths, study.points, graphs, steps, strength)

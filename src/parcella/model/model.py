@@ -86,10 +86,10 @@ class Model:
         if (basis := stored_basis(stored)) is None:
             raise InputError("A model needs domains that find_domains found from counts.")
         labels, coordinates = stored.labels, stored.coordinates
-        stitched = bool(stored.params.stitch)
-        frames = framed(np.flatnonzero(labels.codes >= 0), stored.sections, stitched)
-        sizes = np.bincount(labels.codes[np.concatenate(frames)])
-        frames = [own[typical_rows(coordinates[own], labels.codes[own])] for own in frames]
+        stitched, sections = bool(stored.params.stitch), stored.sections
+        rows = np.flatnonzero(labels.codes >= 0)
+        codes, of_spot = labels.codes[rows], sections.codes[rows] * (not stitched)
+        frames = framed(rows[typical_rows(coordinates[rows], of_spot, codes)], sections, stitched)
         points = Shards.of([coordinates[own] for own in frames])
         rows = np.concatenate(frames)
         features = inputs.matrix(adata, stored.keys.features)[rows, : basis.loadings.shape[1]]
@@ -105,7 +105,7 @@ class Model:
             named_genes(adata.var.iloc[known]),
             basis.among(known),
             Features.from_record(stored.params.settings["features"]),
-            Reference.fit(smoothed, labels.codes[rows], sizes),
+            Reference.fit(smoothed, labels.codes[rows], np.bincount(codes)),
         )
 
     def save(self, path: str | Path) -> None:

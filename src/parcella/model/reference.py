@@ -24,10 +24,10 @@ USUAL_SHARE = 0.95
 NEW_SECTION = np.array([1, 3])
 
 
-def typical_rows(points: Floats, labels: Ints) -> Ints:
-    """All of a frame or, of a large one, pieces from all over that have enough of each domain."""
+def typical_rows(points: Floats, frames: Ints, labels: Ints) -> Ints:
+    """All of a study or, of a large one, pieces from all over that have enough of each domain."""
     lacking, rows = np.minimum(np.bincount(labels), SPOTS_PER_DOMAIN), []
-    for batch in batches(points, np.zeros(len(points), np.int8), SMOOTHED_SPOTS, pieces=PIECES):
+    for batch in batches(points, frames, SMOOTHED_SPOTS, pieces=PIECES):
         rows.append(batch)
         lacking -= np.bincount(labels[batch], minlength=len(lacking))
         if lacking.max() <= 0:

@@ -73,7 +73,9 @@ def expression(stored: Stored, genes: list[str], layer: str | None = None) -> It
 def confidence(stored: Stored) -> Floats | None:
     """Each spot's confidence, if the labelling has one; NaN for an unlabelled spot."""
     column = stored.adata.obs.get(stored.keys.confidence)
-    return None if column is None else np.where(stored.labels.isna(), np.nan, column.astype(float))
+    if column is None:
+        return None
+    return np.where(stored.labels.isna(), np.nan, column.to_numpy(float, na_value=np.nan))
 
 
 def colour_range(values: Floats) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """A result cut into its sections, with each spot under the id that its platform gave it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,29 +50,28 @@ class LabelledSection:
         return self.ids if found is None and is_own else found
 
 
-def labelled_sections(adata: AnnData, key: str) -> dict[str, LabelledSection]:
+def labelled_sections(adata: AnnData, key: str) -> Iterator[tuple[str, LabelledSection]]:
     stored = Stored(adata, key)
     sections, coordinates = stored.sections, stored.unmoved_coordinates
     colours = stored_colours(stored)
     ids, groupings = original_ids(adata), level_columns(stored)
     cells = adata.obs.filter(list(XENIUM_COLUMNS))
     entries = section_entries(adata, sections.categories)
-    return {
-        name: LabelledSection(
-            ids[rows],
+    for name, rows in zip(sections.categories, rows_by_group(sections.codes), strict=True):
+        section = LabelledSection(
+            np.asarray(ids[rows]),
             cells.iloc[rows],
             groupings.take(rows).reset_index(drop=True),
             colours,
             in_pixels(entries[name], coordinates[rows]),
             entries[name],
         )
-        for name, rows in zip(sections.categories, rows_by_group(sections.codes), strict=True)
-    }
+        yield name, section
 
 
 def labelled_section(adata: AnnData, key: str, name: str | None) -> LabelledSection:
-    sections = labelled_sections(adata, key)
-    return sections[one_section(list(sections), name)]
+    wanted = one_section(list(Stored(adata, key).sections.categories), name)
+    return next(section for own, section in labelled_sections(adata, key) if own == wanted)
 
 
 def one_section(names: list[str], name: str | None) -> str:
@@ -84,8 +83,10 @@ def one_section(names: list[str], name: str | None) -> str:
     return str(name)
 
 
-def original_ids(adata: AnnData) -> np.ndarray:
-    return np.asarray(adata.obs.get(ORIGINAL_ID, adata.obs_names), dtype=object)
+def original_ids(adata: AnnData) -> Any:
+    """An array of Python's strings, or of Arrow's as a large study has them."""
+    ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).array
+    return ids if isinstance(ids.dtype, pd.StringDtype) else np.asarray(ids, dtype=object)
 
 
 def level_columns(stored: Stored) -> pd.DataFrame:
@@ -96,5 +97,5 @@ def level_columns(stored: Stored) -> pd.DataFrame:
 
 def confidences(stored: Stored) -> np.ndarray:
     """NaN for a labelling that Parcella did not make."""
-    adata = stored.adata
-    return np.asarray(adata.obs.get(stored.keys.confidence, np.full(adata.n_obs, np.nan)))
+    obs, key = stored.adata.obs, stored.keys.confidence
+    return obs[key].to_numpy() if key in obs else np.full(len(obs), np.nan)

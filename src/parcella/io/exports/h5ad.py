@@ -7,10 +7,12 @@ import h5py
 import pandas as pd
 from anndata import AnnData
 from anndata.io import sparse_dataset, write_elem
+from pandas.api.types import is_string_dtype
 from scipy import sparse
 
 from parcella.adapters.inputs import layer_names
 from parcella.adapters.matrices import as_matrix, is_on_disk, rows_of
+from parcella.adapters.schema import ORIGINAL_ID
 from parcella.adapters.variables import indexed
 from parcella.core.arrays import blocks
 from parcella.core.progress import step
@@ -51,13 +53,11 @@ def begin_h5ad(adata: AnnData, path: Path) -> list[Waiting]:
     """Write all but the values of the matrices on disk, which are left to `copy_counts`."""
     matrices = {("/layers", name): adata.layers[name] for name in layer_names(adata)}
     matrices["/", "X"] = adata.X
-    parts = {part: dict(getattr(adata, part)) for part in ("obsm", "varm", "obsp", "varp", "uns")}
-    for name, table in parts["obsm"].items():
-        if isinstance(table, pd.DataFrame):  # HDF5 takes the slash of "T/NK cells" for a group
-            parts["obsm"][name] = table.rename(columns=lambda each: str(each).replace("/", "_"))
-    AnnData(obs=_savable(adata.obs), var=_savable(adata.var), **parts).write_h5ad(path)
+    parts = {part: dict(getattr(adata, part)) for part in ("varm", "varp", "uns")}
+    AnnData(var=_savable(adata.var), **parts).write_h5ad(path)
     waiting = []
     with h5py.File(path, "r+") as file:
+        _write_by_spot(adata, file)
         if adata.raw is not None:
             write_elem(file, "raw", {"var": _savable(adata.raw.var), "varm": dict(adata.raw.varm)})
             file["raw"].attrs["encoding-type"] = "raw"
@@ -79,6 +79,33 @@ def copy_counts(waiting: list[Waiting], path: Path) -> None:
                     sparse_dataset(target).append(rows_of(stored, block).tocsr())
                 else:
                     target[block] = rows_of(stored, block)
+
+
+def _write_by_spot(adata: AnnData, file: h5py.File) -> None:
+    _write_table(file, "obs", _savable(adata.obs))
+    write_elem(file, "obsp", dict(adata.obsp))
+    for name, values in adata.obsm.items():
+        if isinstance(values, pd.DataFrame):  # HDF5 takes the slash of "T/NK cells" for a group
+            table = values.rename(columns=lambda each: str(each).replace("/", "_"))
+            _write_table(file["obsm"], name, table)
+        else:
+            write_elem(file["obsm"], name, values)
+
+
+def _write_table(group: h5py.Group, name: str, table: pd.DataFrame) -> None:
+    """The ids go in by blocks. anndata would copy them all, and sort those that repeat."""
+    ids, rest = {table.index.name or "_index": table.index}, table.copy(deep=False)
+    rest.index = pd.RangeIndex(len(table), name=table.index.name)
+    if ORIGINAL_ID in table and is_string_dtype(given := table[ORIGINAL_ID]) and not given.hasnans:
+        ids[ORIGINAL_ID], rest[ORIGINAL_ID] = given.array, False
+    AnnData().strings_to_categoricals(rest)
+    write_elem(group, name, rest)
+    for column, values in ids.items():
+        del group[name][column]
+        text = group[name].create_dataset(column, len(table), h5py.string_dtype())
+        text.attrs.update({"encoding-type": "string-array", "encoding-version": "0.2.0"})
+        for block in blocks(len(table), CHUNK_VALUES):
+            text[block] = pd.Index(values[block]).astype(str).to_numpy(object)
 
 
 def _savable(table: pd.DataFrame) -> pd.DataFrame:

@@ -127,7 +127,7 @@ def export(adata: AnnData, folder: str | Path, *, key: str = "domain") -> list[P
     [PosixPath('out/loupe_a.csv'), PosixPath('out/qupath_a.geojson')]
     """
     written, taken, skipped = [], set(), defaultdict(list)
-    for name, section in labelled_sections(adata, key).items():
+    for name, section in labelled_sections(adata, key):
         safe = re.sub(r"[^\w.+-]", "_", name)[:60]
         while safe.casefold() in taken:
             safe += "_"

@@ -41,7 +41,11 @@ def read_store(
 
     With an `opener`, the matrices stay on disk.
     """
-    with warnings.catch_warnings(action="ignore"):  # about repeated names, which are mended here
+    # Repeated names are mended here, and the warnings of old files are not the user's to act on.
+    with (
+        anndata.settings.override(check_uniqueness=False),
+        warnings.catch_warnings(action="ignore"),
+    ):
         adata = _read_zarr(path, table_key, opener) if path.is_dir() else _read_h5ad(path, opener)
     adata.var = with_unique_names(indexed(adata.var))
     return with_coordinates(path, with_unique_ids(adata), spatial_key)
