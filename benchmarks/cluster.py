@@ -1,7 +1,8 @@
 """Two Dask workers on this machine: their time beside a local run's, and the client's memory.
 
 python benchmarks/cluster.py time
-python benchmarks/cluster.py memory 1 4
+python benchmarks/cluster.py memory 4 50
+python benchmarks/cluster.py memory 4 --command
 
 `time` is for 40 Visium sections in one streamed file. `memory` is for studies of so many million
 cells, with a file for each section. The client has a process of its own.
@@ -17,8 +18,10 @@ from functools import partial
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
+from threading import Thread
 
 import pandas as pd
+import psutil
 import results
 import scale
 from distributed import Client, LocalCluster
@@ -26,6 +29,7 @@ from programs.harness import BYTES_PER_RSS_UNIT
 from sections import DATA
 
 import parcella
+from parcella.cli import main as command
 
 SECTIONS, SECTION_CELLS, REPEATS = 40, 250_000, 2
 
@@ -50,15 +54,35 @@ def timed(path: Path, n_domains: int, address: str) -> pd.DataFrame:
     return table.assign(Ratio=table["Two workers, s"] / table["Local, s"])
 
 
-def weighed(paths: list[Path], n_domains: int, address: str) -> dict:
-    adata = parcella.read(paths, stream=True)
-    after_reading = peak()
-    parcella.find_domains(adata, n_domains, client=address)
-    return {"Cells": adata.n_obs, "After reading, GB": after_reading, "Client's peak, GB": peak()}
+def weighed(paths: list[Path], n_domains: int, address: str, whole: bool) -> dict:
+    """`whole` runs the command, in place of `read` and `find_domains`."""
+    peaks, start = [0], time.perf_counter()
+    Thread(target=watch, args=[peaks], daemon=True).start()
+    if whole:
+        with tempfile.TemporaryDirectory(dir=paths[0].parent) as out:
+            options = ["--out", out, "--domains", n_domains, "--scheduler", address]
+            if command(["run", *map(str, [*paths, *options])]):
+                raise SystemExit("The command failed.")
+    else:
+        parcella.find_domains(parcella.read(paths, stream=True), n_domains, client=address)
+    return {
+        "Job": "`parcella run`" if whole else "`read` and `find_domains`",
+        "Million cells": len(paths) * SECTION_CELLS // 1_000_000,
+        "Seconds": time.perf_counter() - start,
+        "Needed, GB": peaks[0] / 1e9,
+        "With mapped files, GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        * BYTES_PER_RSS_UNIT
+        / 1e9,
+    }
 
 
-def peak() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_RSS_UNIT / 1e9
+def watch(peaks: list[int]) -> None:
+    """Linux keeps no peak of the memory that is not a file's, and so cannot be taken back."""
+    process = psutil.Process()
+    while True:
+        memory = process.memory_info()
+        peaks[0] = max(peaks[0], memory.rss - memory.shared)
+        time.sleep(0.005)
 
 
 def main() -> None:
@@ -66,6 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
     parser.add_argument("measure", choices=["time", "memory"])
     parser.add_argument("millions", nargs="*", type=int)
+    parser.add_argument("--command", action="store_true", help="weigh the whole command")
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--inputs", type=Path, help="a folder that keeps the inputs between runs")
     options = parser.parse_args()
@@ -87,8 +112,9 @@ def main() -> None:
             paths = [Path(scratch, f"{millions}_{i}.h5ad") for i in range(n_sections)]
             for copy in paths:
                 copy.hardlink_to(path)
-            row = aside.submit(weighed, paths, n_domains, cluster.scheduler_address).result()
-            results.record("cluster_memory", pd.DataFrame([row]), ["Cells"])
+            job = paths, n_domains, cluster.scheduler_address, options.command
+            row = aside.submit(weighed, *job).result()
+            results.record("cluster_memory", pd.DataFrame([row]), ["Job", "Million cells"])
 
 
 if __name__ == "__main__":

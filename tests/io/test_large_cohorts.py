@@ -44,10 +44,11 @@ def is_mapped(array):
 
 @pytest.mark.parametrize("kind", IDS)
 def test_the_command_writes_the_same_files(tmp_path, monkeypatch, kind):
+    small, large = tmp_path / "small", tmp_path / "large"
     command = ["run", *map(str, written(tmp_path, kind)), "--mask", "keep", "--domains", "3,4"]
-    assert main([*command, "--out", str(small := tmp_path / "small")]) == 0
+    assert main([*command, "--out", str(small)]) == 0
     take_for_large(monkeypatch)
-    assert main([*command, "--out", str(large := tmp_path / "large")]) == 0
+    assert main([*command, "--out", str(large)]) == 0
     for table in small.glob("*.csv"):
         assert (large / table.name).read_bytes() == table.read_bytes()
     one, other = (anndata.read_h5ad(folder / "result.h5ad") for folder in (small, large))

@@ -9,7 +9,7 @@ import parcella
 from parcella import InputError
 from parcella.cli import main
 from parcella.datasets import Section, simulate_cohort
-from parcella.model import storage
+from parcella.model import reference, storage
 
 UNCLIPPED = parcella.Features(transform="log", clip=None, balanced=False)
 
@@ -47,6 +47,20 @@ def test_unseen_tissue_has_low_confidence():
     assert confidence[~unseen].mean() > 0.7
     new.var_names = np.random.default_rng(0).permutation(new.var_names)
     assert model.predict(new, copy=True).obs["domain_confidence"].mean() < 0.3
+
+
+def test_a_large_cohorts_model_is_made_from_pieces_and_knows_a_private_domain(monkeypatch):
+    sections = [Section(900, missing=["Layer 2"])] * 7 + [Section(900)]
+    study = simulate_cohort(sections, n_genes=200, n_domains=4, effect=1.5)
+    parcella.find_domains(study, 4)
+    for name, value in {"SMOOTHED_SPOTS": 900, "PIECES": 2, "SPOTS_PER_DOMAIN": 50}.items():
+        monkeypatch.setattr(reference, name, value)
+    fit, smoothed = reference.Reference.fit, []
+    monkeypatch.setattr(reference.Reference, "fit", lambda *a: smoothed.append(a[0]) or fit(*a))
+    predicted = parcella.Model.from_result(study).predict(study, copy=True).obs["domain"]
+    assert len(smoothed[0]) < study.n_obs
+    agreement = (predicted == study.obs["domain"]).groupby(study.obs["domain"], observed=True)
+    assert agreement.mean().min() > 0.9
 
 
 def test_the_model_follows_curation(layered):

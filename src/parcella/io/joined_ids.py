@@ -4,7 +4,7 @@ As Python's strings they take 70 bytes each, more than all else that `read` keep
 those of a large study are held as Arrow's text, in temporary files.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -21,39 +21,39 @@ MANY_SPOTS = 2_000_000
 ARROW_TEXT = pd.StringDtype("pyarrow")
 
 
-def pack_if_many(parts: Collection[AnnData]) -> None:
-    """Of the files that were read so far."""
-    for part in parts if _are_many(parts) else ():
-        if part.obs_names.dtype != ARROW_TEXT:
+def packed_once_many(parts: Iterable[AnnData]) -> Iterator[AnnData]:
+    """Files as they are read, so that the ids of many are never all held as Python's strings."""
+    n_spots = 0
+    for part in parts:
+        if n_spots > MANY_SPOTS:
             part.obs_names = part.obs_names.astype(ARROW_TEXT)
             if ORIGINAL_ID in part.obs:
                 part.obs[ORIGINAL_ID] = part.obs[ORIGINAL_ID].astype(ARROW_TEXT)
+        n_spots += part.n_obs
+        yield part
 
 
 def joined_ids(
     parts: Sequence[AnnData], sections: Sequence[pd.Categorical]
 ) -> tuple[pd.Index, Any]:
     """Each spot's name, which ends in its section if any repeats, and the id that it came with."""
-    join = _in_files if _are_many(parts) else lambda ids: np.concatenate(list(ids))
+    n_spots = sum(part.n_obs for part in parts)
+    join = _in_files if n_spots > MANY_SPOTS else lambda ids: np.concatenate(list(ids))
     names: Iterable[np.ndarray] = (_text(part.obs_names) for part in parts)
-    if _repeat(parts):
+    if _repeat(parts, n_spots):
         names = (own + "_" + _text(section) for own, section in zip(names, sections, strict=True))
     given = (_text(part.obs.get(ORIGINAL_ID, part.obs_names)) for part in parts)
     return pd.Index(join(names), copy=False), join(given)
-
-
-def _are_many(parts: Collection[AnnData]) -> bool:
-    return sum(part.n_obs for part in parts) > MANY_SPOTS
 
 
 def _text(values: pd.Index | pd.Series | pd.Categorical) -> np.ndarray:
     return values.to_numpy(object)
 
 
-def _repeat(parts: Sequence[AnnData]) -> bool:
+def _repeat(parts: Sequence[AnnData], n_spots: int) -> bool:
     """By their hashes, which take a tenth of the room of a table of the ids."""
     each = (pd.util.hash_array(_text(part.obs_names), categorize=False) for part in parts)
-    hashes = stacked_rows(each, sum(part.n_obs for part in parts))
+    hashes = stacked_rows(each, n_spots)
     hashes.sort()
     return bool((hashes[1:] == hashes[:-1]).any())
 
@@ -67,5 +67,7 @@ def _in_files(parts: Iterable[np.ndarray]) -> Any:
             ends.write((np.frombuffer(own_ends, np.int64, len(part), 8) + letters.tell()).data)
             letters.write(own_letters)
         length = ends.tell() // 8 - 1
+        for file in ends, letters:
+            file.flush()
         buffers = [pa.py_buffer(np.memmap(file, mode="r")) for file in (ends, letters)]
     return pd.arrays.ArrowStringArray(pa.LargeStringArray.from_buffers(length, *buffers))
