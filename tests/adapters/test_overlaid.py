@@ -101,11 +101,13 @@ def test_the_planes_of_a_stack_stay_one_volume():
 
 
 @pytest.mark.parametrize("form", ["{}-1_{}", "{}-{}", "{1}_x_{0}-1", "{}-1-s_{}", "{}-1"])
-def test_merged_barcodes_name_the_sections(form):
+@pytest.mark.parametrize("kind", [object, "category", "string[pyarrow]"])
+def test_merged_barcodes_name_the_sections(form, kind):
     rng = np.random.default_rng(0)
     barcodes = sorted("".join(row) for row in rng.choice(list("ACGT"), (900, 16)))
     ids = [form.format(barcode, n) for n in (1, 2, 3) for barcode in barcodes]
     adata = at(np.tile(grid(rng), (3, 1)), original_id=ids)
+    adata.obs["original_id"] = adata.obs["original_id"].astype(kind)
     assert_sections(found(adata), np.repeat([1, 2, 3], 900))
 
 

@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from anndata import AnnData
-from pandas.api.extensions import ExtensionArray
 
 from parcella.adapters.entries import stored_entries
+from parcella.adapters.inputs import original_ids
 from parcella.adapters.schema import ORIGINAL_ID
 from parcella.core.arrays import Ints
 
@@ -68,7 +69,7 @@ def groupings(adata: AnnData) -> Iterator[Grouping]:
             yield Grouping(
                 f"the column {name!r}", column.iloc.__getitem__, name, declared, bool(usual)
             )
-    ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).array
+    ids = original_ids(adata)
     are_barcodes = re.search(r"[ACGT]{16}", str(ids[0])) is not None
     for source, pattern in ID_PARTS.items():
         if re.match(pattern, str(ids[-1])):
@@ -87,6 +88,6 @@ def _may_be_names(values: pd.Series) -> bool:
     return all(map(pd.api.types.is_scalar, values))
 
 
-def _part_of_ids(ids: ExtensionArray, pattern: str, rows: Rows) -> pd.Series:
+def _part_of_ids(ids: Any, pattern: str, rows: Rows) -> pd.Series:
     text = pa.array(np.asarray(ids[rows])).cast(pa.string())
     return pc.extract_regex(text, pattern).field("part").to_pandas()

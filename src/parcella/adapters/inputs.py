@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from parcella.adapters.matrices import as_matrix
-from parcella.adapters.schema import ALIGNED_KEY, ALIGNMENT, SECTION_KEY, Alignment
+from parcella.adapters.schema import ALIGNED_KEY, ALIGNMENT, ORIGINAL_ID, SECTION_KEY, Alignment
 from parcella.adapters.variables import indexed, symbols
 from parcella.core.arrays import Floats, Ints
 from parcella.core.categories import without_unused
@@ -31,15 +32,20 @@ def names(adata: AnnData, key: str) -> pd.Categorical:
     """A column of `obs` as text, in which 1 is the same as "1"."""
     given = pd.Categorical(column(adata, key))
     codes, distinct = pd.factorize(given.categories.map(str))
-    return pd.Categorical.from_codes(
-        np.append(codes, -1).astype(given.codes.dtype)[given.codes], distinct
-    )
+    new_codes = np.append(codes, -1).astype(given.codes.dtype)
+    return pd.Categorical.from_codes(new_codes[given.codes], distinct)
 
 
 def known_names(adata: AnnData, key: str) -> pd.Categorical:
     """As `names`, with a blank taken for a missing value."""
     found = names(adata, key)
     return found.remove_categories([name for name in found.categories if not name.strip()])
+
+
+def original_ids(adata: AnnData) -> Any:
+    """As the platform gave them: an array of Python's strings or, in a large study, Arrow's."""
+    ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).array
+    return ids if isinstance(ids.dtype, pd.StringDtype) else np.asarray(ids, dtype=object)
 
 
 def matrix(adata: AnnData, key: str) -> Floats:

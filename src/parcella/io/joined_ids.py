@@ -63,9 +63,10 @@ def _in_files(parts: Iterable[np.ndarray]) -> Any:
     with needing_room(), TemporaryFile() as ends, TemporaryFile() as letters:
         ends.write(bytes(8))
         for part in parts:
-            _, own_ends, own_letters = pa.array(map(str, part), pa.large_string()).buffers()
-            ends.write((np.frombuffer(own_ends, np.int64, len(part), 8) + letters.tell()).data)
-            letters.write(own_letters)
+            _, offsets, own_letters = pa.array(map(str, part), pa.large_string()).buffers()
+            own_ends = np.frombuffer(offsets, np.int64)[1 : len(part) + 1]
+            ends.write((own_ends + letters.tell()).data)
+            letters.write(own_letters[: own_ends[-1]])
         length = ends.tell() // 8 - 1
         for file in ends, letters:
             file.flush()

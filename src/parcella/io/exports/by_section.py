@@ -10,9 +10,9 @@ import pandas as pd
 from anndata import AnnData
 
 from parcella.adapters.entries import section_entries
+from parcella.adapters.inputs import original_ids
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.pixels import in_pixels
-from parcella.adapters.schema import ORIGINAL_ID
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_levels import all_levels
 from parcella.core.arrays import Floats
@@ -81,12 +81,6 @@ def one_section(names: list[str], name: str | None) -> str:
     if str(name) not in names:
         raise InputError(f"Name the section, one of {names}.")
     return str(name)
-
-
-def original_ids(adata: AnnData) -> Any:
-    """An array of Python's strings, or of Arrow's as a large study has them."""
-    ids = adata.obs.get(ORIGINAL_ID, adata.obs_names).array
-    return ids if isinstance(ids.dtype, pd.StringDtype) else np.asarray(ids, dtype=object)
 
 
 def level_columns(stored: Stored) -> pd.DataFrame:

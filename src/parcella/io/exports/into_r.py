@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from parcella.adapters.inputs import original_ids
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.stored import Stored
-from parcella.io.exports.by_section import confidences, level_columns, original_ids
+from parcella.io.exports.by_section import confidences, level_columns
 from parcella.io.exports.writing import whole_file, write_csv
 
 TABLE, SCRIPT = "domains_for_r.csv", "add_domains.R"

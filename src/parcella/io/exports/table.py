@@ -3,13 +3,11 @@
 import pandas as pd
 from anndata import AnnData
 
+from parcella.adapters.inputs import original_ids
 from parcella.adapters.schema import SHEET_COLUMNS, Keys
 from parcella.adapters.stored import Stored
 from parcella.adapters.stored_levels import all_levels
-from parcella.io.exports.by_section import (
-    confidences,
-    original_ids,
-)
+from parcella.io.exports.by_section import confidences
 
 
 def domain_table(adata: AnnData, *, key: str = "domain") -> pd.DataFrame:

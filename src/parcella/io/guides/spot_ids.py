@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from parcella.adapters.inputs import original_ids
 from parcella.core.errors import InputError
-from parcella.io.exports.by_section import original_ids
 from parcella.io.exports.platform_ids import visium_barcodes, xenium_ids
 from parcella.io.guides.target import Target
 
