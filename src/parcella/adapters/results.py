@@ -17,7 +17,7 @@ from parcella.adapters.basis import calibration_record, store_basis, stored_basi
 from parcella.adapters.intake import Intake
 from parcella.adapters.schema import Keys, Params, Record, plain
 from parcella.adapters.scratch import roomy
-from parcella.adapters.stored import Stored
+from parcella.adapters.stored import Stored, remove_columns
 from parcella.adapters.stored_levels import remove_levels, store_levels
 from parcella.adapters.views import report_views
 from parcella.clustering.labelling import Labelling
@@ -97,7 +97,7 @@ class Results:
         names = self.names or [str(code + 1) for code in range(main.labels.max() + 1)]
         remove_levels(adata, keys.labels)
         if Record.of(adata.uns.get(keys.labels)).guide is not None:
-            adata.obs.drop(columns=[keys.guide, keys.contradicted], errors="ignore", inplace=True)
+            remove_columns(adata, keys.guide, keys.contradicted)
         for key, codes in {keys.labels: main.labels, **(guided or {})}.items():
             adata.obs[key] = pd.Categorical.from_codes(self._on_all(codes, -1), names)
         adata.obs[keys.confidence] = self._confidence(main)

@@ -107,3 +107,9 @@ class Stored:
         own = layer in (None, self.params.layer)
         stated = self.params.values if own else None
         return gene_counts(self.adata, layer or self.params.layer, stated)
+
+
+def remove_columns(adata: AnnData, *columns: str) -> None:
+    """Those that `obs` has."""
+    for column in adata.obs.columns.intersection(list(columns)):
+        del adata.obs[column]

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from parcella.adapters.palette import stored_colours
 from parcella.adapters.schema import Keys, LevelRecord, Record, plain
-from parcella.adapters.stored import Stored
+from parcella.adapters.stored import Stored, remove_columns
 from parcella.core.arrays import Floats, Ints
 from parcella.core.colours import domain_colours
 from parcella.core.lineage import Division, nested
@@ -37,7 +37,7 @@ def remove_levels(adata: AnnData, key: str) -> None:
     for column, record in _records(adata, key).items():
         if column not in adata.obs or _is_ours(adata, column, record):
             keys = Keys.of(column)
-            adata.obs.drop(columns=[column, keys.confidence], errors="ignore", inplace=True)
+            remove_columns(adata, column, keys.confidence)
             adata.uns.pop(keys.colours, None)
         del adata.uns[column]
 

@@ -12,7 +12,7 @@ from anndata import AnnData
 
 import parcella
 from parcella.adapters.schema import GIVEN_KEY, MASK_KEY
-from parcella.adapters.stored import Stored
+from parcella.adapters.stored import Stored, remove_columns
 from parcella.cli import keywords
 from parcella.cli.plan import PLAN_FILE, Plan
 from parcella.core.errors import InputError
@@ -50,7 +50,7 @@ class Rerun:
                 "Its domains can be renamed, merged and split."
             )
         is_remasked = not np.array_equal(marks.masked, masked_rows(Stored(adata)))
-        adata.obs.drop(columns=MASK_KEY, errors="ignore", inplace=True)
+        remove_columns(adata, MASK_KEY)
         if len(marks.masked):
             adata.obs[MASK_KEY] = ~np.isin(np.arange(adata.n_obs), marks.masked)
             plan = replace(plan, reading=replace(plan.reading, mask=MASK_KEY))
