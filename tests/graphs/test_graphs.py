@@ -81,8 +81,9 @@ def test_diffusion_matches_the_dense_power(monkeypatch, steps, cached):
     lazy = (1 - rate) * np.eye(900) + rate * graph.toarray() / graph.sum(axis=1)[:, None]
     expected = np.linalg.matrix_power(lazy, n) @ values
     found = Diffusion.over(graph, steps)
-    np.testing.assert_allclose(found.smooth(values), expected, atol=5e-4)
+    np.testing.assert_allclose(smoothed := found.smooth(values), expected, atol=5e-4)
     assert (found.graph != graph).nnz == 0
+    np.testing.assert_array_equal(found.smooth(values), smoothed)
     assert (found.order is None) == (cached == 1000)
 
 

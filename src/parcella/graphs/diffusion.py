@@ -53,7 +53,8 @@ class Diffusion:
 
     @property
     def graph(self) -> Sparse:
-        graph = sparse.vstack([rows.sign() for _, rows in self.doubled], format="csr")
+        # sign() sorts each row in place, which would change how the operator's sums are rounded.
+        graph = sparse.vstack([rows for _, rows in self.doubled], format="csr").sign()
         return graph if self.order is None else graph[self.places][:, self.places]
 
     def neighbours(self, per_step: float) -> int:
