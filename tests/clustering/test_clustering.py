@@ -100,12 +100,12 @@ def test_confidence_is_lower_where_the_label_is_wrong(options):
     assert obs["domain_confidence"][~right].mean() < 0.75 * obs["domain_confidence"][right].mean()
 
 
-def test_the_marrows_background_has_the_lowest_confidence(shared_data):
+@pytest.mark.parametrize("seed", range(3))
+def test_the_marrows_background_has_the_lowest_confidence(shared_data, seed):
     adata = anndata.read_h5ad(shared_data / "unlabelled" / "xenium_marrow.h5ad")
-    parcella.find_domains(adata, 6)
-    sure = adata.obs.groupby("domain", observed=True)["domain_confidence"].mean()
-    marked = parcella.biology.top_markers(parcella.markers(adata))["domain"].unique()
-    assert sure.drop(marked).max() < 0.7 * sure[marked].min()
+    parcella.find_domains(adata, 6, random_state=seed)
+    background, *others = adata.obs.groupby("domain", observed=True)["domain_confidence"].mean()
+    assert background < 0.5 * min(others)  # it is the largest domain, and so the first
 
 
 def test_small_shuffled_sections_show_no_pattern(shared_data):

@@ -29,6 +29,7 @@ def _distinctness(tissue: Tissue, labels: Ints) -> Floats:
     """Near 1 for a domain that differs from all other spots, by more than what it lacks.
 
     Only genes have a sign that tells background from tissue. Other features count either way.
+    Both gaps count by their square, as shares of a variance do.
     """
     if not labels.any():
         return np.ones(1, np.float32)
@@ -39,5 +40,5 @@ def _distinctness(tissue: Tissue, labels: Ints) -> Floats:
     distinct = squares / (squares + FAINT * spread.trace() + 1e-30)
     if tissue.basis is not None and (genes := tissue.basis.loadings).shape[1] == len(spread):
         clear = CLEAR_GAP * np.sqrt((genes @ spread * genes).sum(axis=1).max()) + 1e-30
-        distinct *= np.clip((gaps @ genes.T).max(axis=1) / clear, 0, 1)
+        distinct *= np.clip((gaps @ genes.T).max(axis=1) / clear, 0, 1) ** 2
     return distinct.astype(np.float32)
