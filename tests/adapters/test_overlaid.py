@@ -34,6 +34,16 @@ def assert_sections(placement, expected):
     assert len(pairs) == len(set(expected)) == len(placement.sections.categories)
 
 
+@pytest.mark.parametrize("hexagonal", [True, False])
+@pytest.mark.parametrize("side", [20, 30, 55])
+def test_a_straight_cut_through_an_exact_grid_makes_no_sections(side, hexagonal):
+    row, column = np.divmod(np.arange(side**2), side)
+    points = np.c_[column + row % 2 / 2, row * 0.75**0.5] if hexagonal else np.c_[column, row]
+    cuts = {f"above {each}": row > each for each in range(side - 1)}
+    for pitch in 0.1, 0.7, 1.3, 13.7, 100:
+        assert not found(at(points * pitch, **cuts)).inferred
+
+
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("make", [grid, cells])
 def test_the_column_that_separates_is_found_among_others(make, seed):

@@ -18,7 +18,7 @@ from scipy.spatial import KDTree
 
 from parcella.core.arrays import Floats, Ints
 from parcella.core.threads import by_spot
-from parcella.graphs.neighbours import without_own
+from parcella.graphs.neighbours import TIE, without_own
 
 NEIGHBOURS = 6
 WINDOWS, WINDOW_SPOTS = 20, 300
@@ -75,11 +75,10 @@ class Neighbourhood:
         first, second = np.arange(len(groups)), self.nearest[:, 0]
         once = (first < second) | (second[second] != first)
         once = np.flatnonzero(once & (self.frames == self.frames[second]))
-        closest = once[np.argsort(self.distances[once, 0], kind="stable")]
-        return any(
-            self._rarely_alike(groups, closest[: int(share * len(closest))])
-            for share in CLOSEST_SHARES
-        )
+        distances = self.distances[once, 0]
+        # Ties count together. Among a grid's, rounding would pick the pairs along one line.
+        limits = TIE * np.quantile(distances, CLOSEST_SHARES) if len(once) else []
+        return any(self._rarely_alike(groups, once[distances <= limit]) for limit in limits)
 
     def _rarely_alike(self, groups: Ints, spots: Ints) -> bool:
         if len(spots) < FEWEST_EXPECTED:
