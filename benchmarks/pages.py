@@ -6,6 +6,7 @@ The words are in benchmarks/templates. A table that has not been measured is lef
 """
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import jinja2
@@ -49,11 +50,16 @@ def markdown(table: pd.DataFrame, decimals: int | None = None) -> str:
 
 
 def source(*wanted: str) -> str:
-    """The commands behind some tables. A name that ends in "_" stands for all that begin so."""
+    """The commands and machines behind some tables. "name_" stands for all that begin so."""
     prefixes = tuple(name for name in wanted if name.endswith("_"))
-    names = [name for name in results.load() if name in wanted or name.startswith(prefixes)]
-    commands = pd.concat([results.table(name)["command"] for name in names]).unique()
-    return "\n".join(["```sh", *commands, "```"])
+    by_machine = defaultdict(list)
+    for name, stored in results.load().items():
+        if name in wanted or name.startswith(prefixes):
+            by_machine[stored["hardware"]] += [row["command"] for row in stored["rows"]]
+    parts = (
+        "\n".join([f"# {machine}", *dict.fromkeys(ran)]) for machine, ran in by_machine.items()
+    )
+    return "\n".join(["```sh", *parts, "```"])
 
 
 def pages() -> dict[Path, str]:
@@ -64,7 +70,6 @@ def pages() -> dict[Path, str]:
     stored = results.load()
     jinja.globals |= {"measured": stored, "table": results.table, "source": source}
     jinja.globals |= {"summary": summaries}
-    jinja.globals["hardware"] = " and ".join(sorted({each["hardware"] for each in stored.values()}))
 
     def filled(name: str) -> str:
         return re.sub(r"\n{3,}", "\n\n", jinja.get_template(name).render()).strip() + "\n"

@@ -18,6 +18,7 @@ import pandas as pd
 FILE = Path(os.environ.get("PARCELLA_RESULTS", Path(__file__).with_name("results.json")))
 #: These say where files lie and how many processes run, which changes no figure.
 LOCAL_OPTIONS = re.compile(r" --(data|inputs|folder|cache|jobs|peers)[ =]('.*?'|\S+)")
+VECTORS = {"AVX-512": "avx512f", "AVX2": "avx2"}
 
 
 def load() -> dict[str, dict]:
@@ -28,11 +29,11 @@ def table(name: str) -> pd.DataFrame:
     return pd.DataFrame(load()[name]["rows"])
 
 
-def record(name: str, rows: pd.DataFrame, keys: Sequence[str] = ()) -> None:
+def record(name: str, rows: pd.DataFrame, keys: Sequence[str] = (), machine: str = "") -> None:
     """Print a table and store it. With `keys`, stored rows that it does not repeat are kept."""
     rows = rows.reset_index(drop=rows.index.names == [None])
     print(name, rows.to_string(index=False, float_format="{:.3f}".format), sep="\n", flush=True)
-    tables, machine = load(), hardware()
+    tables, machine = load(), machine or hardware()
     command = LOCAL_OPTIONS.sub("", shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
     new = json.loads(rows.to_json(orient="records", double_precision=4))
     new = [row | {"command": f"python benchmarks/{command}"} for row in new]
@@ -56,5 +57,9 @@ def save(tables: dict[str, dict]) -> None:
 
 def hardware() -> str:
     cpus = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", cpus.read_text()) if cpus.exists() else None
-    return f"{os.cpu_count()} cores of {named[1] if named else platform.processor()}"
+    text = cpus.read_text() if cpus.exists() else ""
+    named = re.search(r"model name\s*: (.+)", text)
+    processor, python = named[1] if named else platform.processor(), sys.version_info
+    # Virtual machines give one name to processors of several generations.
+    vectors = next((f" ({name})" for name, flag in VECTORS.items() if f" {flag} " in text), "")
+    return f"{os.cpu_count()} cores of {processor}{vectors}, Python {python.major}.{python.minor}"

@@ -1,4 +1,5 @@
 import base64
+import gc
 import shutil
 import zlib
 from pathlib import Path
@@ -10,6 +11,13 @@ from sklearn.metrics import adjusted_rand_score
 from parcella.datasets import simulate
 
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+
+
+@pytest.fixture(autouse=True)
+def thawed():
+    """A command freezes all objects until its process ends, which here outlives it."""
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,9 @@ from PIL import Image
 
 from parcella.histology.slides import open_slide
 
+# From the imagecodecs that squidpy allows; later releases are mended.
+pytestmark = pytest.mark.filterwarnings("ignore:Setting the shape on a NumPy array")
+
 RGB = np.asarray(
     Image.fromarray(np.random.default_rng(0).integers(30, 226, (3, 4, 3), np.uint8)).resize(
         (256, 128)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import anndata
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import parcella
@@ -64,7 +65,11 @@ def test_the_command_writes_the_same_files(tmp_path, monkeypatch, kind):
 def test_both_sides_of_many(tmp_path, monkeypatch, limit, packed):
     monkeypatch.setattr(joined_ids, "MANY_SPOTS", limit)
     study = parcella.read(written(tmp_path))
-    assert (study.obs_names.dtype == joined_ids.ARROW_TEXT) == packed
+    for ids in study.obs_names, study.obs["original_id"]:
+        assert ids.dtype == "str"
+        # A file is mapped for reading only.
+        assert pa.array(ids.array).buffers()[-1].is_mutable != packed
+    study.write_h5ad(tmp_path / "study.h5ad")
     assert study["cell7_s1"].obs["original_id"].item() == "cell7"
 
 

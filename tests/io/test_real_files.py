@@ -17,7 +17,6 @@ def assert_same(adata, counts, coordinates):
     np.testing.assert_allclose(adata.obsm["spatial"], coordinates.loc[adata.obs_names])
 
 
-@pytest.mark.filterwarnings("ignore:Import from `scanpy.io`")  # which scanpy 1.11 lacks
 @pytest.mark.parametrize(
     ("folder", "inner", "shape"),
     [
@@ -34,7 +33,7 @@ def test_hdf5_layouts(shared_data, folder, inner, shape):
     (file,) = (root / inner).glob("spatial/tissue_positions*")
     table = pd.read_parquet(file) if file.suffix == ".parquet" else pd.read_csv(file, names=HEADER)
     table = table.set_index(table.iloc[:, 0].astype(str))
-    reference = scanpy.read_10x_h5(next((root / inner).glob("*matrix.h5")))
+    reference = scanpy.io.read_10x_h5(next((root / inner).glob("*matrix.h5")))
     assert adata.shape == shape
     assert_same(adata, pd.DataFrame(reference.X.toarray(), reference.obs_names), table[PIXELS])
 

@@ -62,7 +62,7 @@ def test_every_gene_is_in_the_file_with_its_counts(study, written, counts_of, mo
     found = pd.DataFrame(counts_of(data))[adata.var_names].to_numpy()
     assert len(data["genes"]["bundles"]) > 2
     if unit < 1:  # values that are not counts are read on a scale of Parcella's own
-        found *= adata.X.sum() / found.sum()
+        found = found * (adata.X.sum() / found.sum())
     assert found == pytest.approx(adata.X.toarray(), rel=0.001 * (unit < 1))
     assert "have a map" not in text
 

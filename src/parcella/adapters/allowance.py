@@ -18,7 +18,7 @@ class Allowance:
     working: float = math.inf
 
     @classmethod
-    def of(cls, stream: bool | float | None) -> "Allowance":
+    def of(cls, stream: bool | float | None) -> Allowance:
         """From the option of `read`."""
         if isinstance(stream, bool):
             return cls(0) if stream else cls()

@@ -68,6 +68,6 @@ def _number(value: Any) -> Any:
     """A float for one that came as text or, from R, as a vector; None for NaN. The rest stays."""
     try:
         number = float(np.asarray(value).item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return value
     return None if np.isnan(number) else number

@@ -69,7 +69,7 @@ class Guide:
         labellings = {len(names): outcome.labelling}
         replace(results, names=names).write(tissue, embedding, labellings, record, columns)
 
-    def _seeded(self, tissue: Tissue) -> tuple["Guide", Ints]:
+    def _seeded(self, tissue: Tissue) -> tuple[Guide, Ints]:
         """The guide without the names that no spot bears, and the spots that stand for each."""
         seeds = self.labels
         if self.marker_scores is not None:

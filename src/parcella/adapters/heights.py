@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from parcella.adapters.schema import SHEET_COLUMNS
 from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 
-Heights: TypeAlias = float | str | Sequence[float] | Mapping[str, float] | None
+type Heights = float | str | Sequence[float] | Mapping[str, float] | None
 
 
 def checked_order(order: Sequence[str] | None, sections: pd.Categorical) -> list[str]:

@@ -104,7 +104,7 @@ def encoded_view(
     sections: pd.Categorical,
     coordinates: Floats,
     wanted: bool | None,
-    device: "str | torch.device | None",
+    device: str | torch.device | None,
     random_state: int,
 ) -> tuple[Encoded | None, str]:
     """The features of a method's image view, or None, and a sentence that says why.
@@ -174,7 +174,7 @@ def _encode(
     key: str,
     images: list[SectionImage],
     settings: ImageSettings,
-    device: "str | torch.device | None",
+    device: str | torch.device | None,
     seed: int,
 ) -> Encoded:
     # Nothing tells whether a callable is the one that was used before.

@@ -124,7 +124,7 @@ def sections(adata: AnnData, library_key: str | None = None) -> pd.Categorical:
 
 
 def layer_names(adata: AnnData) -> list[str]:
-    """Newer releases of anndata also list `X`, as the layer None."""
+    """anndata also lists `X`, as the layer None."""
     return [name for name in adata.layers if name is not None]
 
 

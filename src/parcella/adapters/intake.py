@@ -61,7 +61,7 @@ class Intake:
         keys: str | Sequence[str],
         seed: int,
         device: str | None,
-    ) -> "Intake":
+    ) -> Intake:
         """With the tissue image and the further measurements that the method is to see."""
         source, study = self.source, self.study
         unmoved = inputs.unmoved_key(self.adata, source.spatial_key, source.stitch)
@@ -85,7 +85,7 @@ class Intake:
 
 
 def take_in(
-    data: "AnnData | SpatialData",
+    data: AnnData | SpatialData,
     source: Source,
     *,
     table_key: str | None = None,
@@ -131,7 +131,7 @@ def take_in(
 
 
 def _table(
-    data: "AnnData | SpatialData", spatial_key: str, table_key: str | None, library_key: str | None
+    data: AnnData | SpatialData, spatial_key: str, table_key: str | None, library_key: str | None
 ) -> tuple[AnnData, Floats, str | None]:
     """The AnnData, its coordinates, and the column that names its sections."""
     if isinstance(data, AnnData):

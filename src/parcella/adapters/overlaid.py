@@ -115,7 +115,7 @@ def _separating(adata: AnnData, points: Floats, frames: Ints) -> Grouping | None
             # A cell's number within its field also keeps its distance, but in many small groups.
             large = grouping.is_likely or codes.max() ** 2 < len(codes)
             if codes.min() >= 0 and large and fill_the_space(points, codes):
-                passed.append((not grouping.is_likely, codes.max(), len(passed), grouping))
+                passed.append((not grouping.is_likely, int(codes.max()), len(passed), grouping))
     return min(passed)[-1] if passed else None
 
 

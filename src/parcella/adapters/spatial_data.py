@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def spatial_table(
-    sdata: "SpatialData", table_key: str | None = None
+    sdata: SpatialData, table_key: str | None = None
 ) -> tuple[AnnData, Floats, str | None]:
     """A table, its coordinates, and the column that names its sections if it has several.
 

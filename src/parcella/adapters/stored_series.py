@@ -28,7 +28,7 @@ class StoredSeries:
     alignment: Alignment | None
 
     @classmethod
-    def find(cls, adata: AnnData, key: str) -> "StoredSeries | None":
+    def find(cls, adata: AnnData, key: str) -> StoredSeries | None:
         """The stack that the domains under `key` were stitched in, or else that of `align`."""
         source = Stored(adata, key).params if key in adata.obs else Source()
         if not source.stitch:
@@ -49,7 +49,7 @@ class StoredSeries:
         return cls(points, levels, "coordinate units", None)
 
     @classmethod
-    def of(cls, adata: AnnData, key: str) -> "StoredSeries":
+    def of(cls, adata: AnnData, key: str) -> StoredSeries:
         if (series := cls.find(adata, key)) is None:
             raise InputError("There are no sections above each other: run parcella.align first.")
         return series

@@ -1,7 +1,7 @@
 """The spots that have a domain, with the arrays that the analyses share."""
 
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,6 @@ from parcella.features.normalisation import log_normalise, usual_total
 from parcella.graphs.surroundings import surroundings
 
 MOST_DOMAINS = 1000
-
-Rows = TypeVar("Rows", bound=Any)
 
 
 class Labelled:
@@ -42,7 +40,7 @@ class Labelled:
         self.sizes: Ints = np.bincount(self.labels)
         self.genes = self.stored.gene_names.to_numpy(object)
 
-    def select(self, rows: Rows) -> Rows:
+    def select[Rows: Any](self, rows: Rows) -> Rows:
         """The labelled spots' part of something with a row for every spot."""
         return rows if self.kept.all() else rows[self.kept]
 

@@ -4,13 +4,11 @@ from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from anndata import AnnData
 
 from parcella.adapters.stored import Stored
-
-Value = TypeVar("Value")
 
 _memory: ContextVar[tuple[Stored, dict[Hashable, Any]] | None] = ContextVar("memory", default=None)
 
@@ -25,7 +23,7 @@ def remembering(adata: AnnData, key: str = "domain") -> Iterator[None]:
         _memory.reset(token)
 
 
-def remembered(stored: Stored, name: Hashable, make: Callable[[], Value]) -> Value:
+def remembered[Value](stored: Stored, name: Hashable, make: Callable[[], Value]) -> Value:
     """What `make` gives. For the result of the enclosing block, it is made once."""
     if (values := _values(stored)) is None:
         return make()

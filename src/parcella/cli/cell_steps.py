@@ -20,7 +20,7 @@ CELL_TABLES = (
 )
 
 
-def estimate_types(adata: AnnData, plan: Plan, result: "Explanation") -> None:
+def estimate_types(adata: AnnData, plan: Plan, result: Explanation) -> None:
     """Before the domains, which may take the shares as a view."""
     if (cells := plan.cells).cell_reference is None:
         return
@@ -38,7 +38,7 @@ def estimate_types(adata: AnnData, plan: Plan, result: "Explanation") -> None:
         raise InputError(f"The view {CELL_TYPES_KEY!r} cannot be made. {result.notes[-1]}")
 
 
-def explain_cells(adata: AnnData, plan: Plan, result: "Explanation") -> None:
+def explain_cells(adata: AnnData, plan: Plan, result: Explanation) -> None:
     tables, cells, design = result.tables, plan.cells, plan.comparing.design()
     types = cells.cell_types
     if cells.cell_reference and CELL_TYPES_KEY in adata.obsm:

@@ -131,7 +131,7 @@ app.command()(explore)
 
 
 def _execute(
-    plan: Plan, out: Path, scheduler: str | None = None, given: "AnnData | None" = None
+    plan: Plan, out: Path, scheduler: str | None = None, given: AnnData | None = None
 ) -> None:
     share_memory()
     with parcella.show_progress():

@@ -30,7 +30,7 @@ class Plan:
         (folder / PLAN_FILE).write_text(text, encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> "Plan":
+    def load(cls, folder: Path) -> Plan:
         """That of the run which wrote the folder, with its paths as text; else the defaults."""
         if not (file := folder / PLAN_FILE).exists():
             return cls()

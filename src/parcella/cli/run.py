@@ -43,7 +43,7 @@ def run(
 
 
 def _label(
-    adata: AnnData, plan: Plan, model: "parcella.Model | None", explanation: Explanation
+    adata: AnnData, plan: Plan, model: parcella.Model | None, explanation: Explanation
 ) -> None:
     if plan.joining.align:
         parcella.align(adata, **keywords.for_align(plan))

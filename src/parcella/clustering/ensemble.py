@@ -41,7 +41,7 @@ class Ensemble:
     seed: int
 
     @classmethod
-    def fit(cls, sample: Sequence[Floats], n_spots: int, k: int, seed: int) -> "Ensemble":
+    def fit(cls, sample: Sequence[Floats], n_spots: int, k: int, seed: int) -> Ensemble:
         """`sample` holds some of the `n_spots` at each scale."""
         n, rngs = len(sample[0]), np.random.default_rng(seed).spawn(len(DIMENSIONS))
         size = max(int(np.clip(n_spots // 50, *FITTED_SPOTS)), 30 * k)

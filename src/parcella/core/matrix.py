@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +22,6 @@ BLOCK_SPOTS = 1 << 15
 BLOCKS_PER_TASK, SHARED_BLOCKS = 4, 16
 PROBED_RUNS, RUN_SPOTS = 16, 256
 
-Result = TypeVar("Result")
 Step = Callable[[Sparse], Sparse]
 
 
@@ -35,7 +34,7 @@ class Part:
     values_per_spot: float
     steps: tuple[Step, ...] = ()
 
-    def pieces(self) -> list["Part"]:
+    def pieces(self) -> list[Part]:
         values = BLOCK_VALUES if callable(self.source) else BLOCK_VALUES / SMALLER_IN_MEMORY
         size = int(np.clip(values / max(self.values_per_spot, 1), 1, BLOCK_SPOTS))
         places = self.rows if callable(self.source) else np.arange(len(self.rows))
@@ -76,12 +75,12 @@ class Matrix:
         return Matrix, (self.parts, self.n_genes)
 
     @classmethod
-    def of(cls, values: Sparse) -> "Matrix":
+    def of(cls, values: Sparse) -> Matrix:
         n_spots, n_genes = values.shape
         return cls([Part(values, np.arange(n_spots), values.nnz / max(n_spots, 1))], n_genes)
 
     @classmethod
-    def stack(cls, matrices: Sequence["Matrix"]) -> "Matrix":
+    def stack(cls, matrices: Sequence[Matrix]) -> Matrix:
         return cls([part for matrix in matrices for part in matrix.parts], matrices[0].n_genes)
 
     def __len__(self) -> int:
@@ -100,7 +99,7 @@ class Matrix:
         """About how many are stored."""
         return sum(part.values_per_spot * len(part.rows) for part in self.parts)
 
-    def __getitem__(self, rows: Ints | Mask) -> "Matrix":
+    def __getitem__(self, rows: Ints | Mask) -> Matrix:
         """The spots of a mask, or of row numbers in ascending order."""
         numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
         if len(numbers) == len(self):
@@ -114,19 +113,21 @@ class Matrix:
         ]
         return replace(self, parts=kept)
 
-    def then(self, step: Step, n_genes: int | None = None) -> "Matrix":
+    def then(self, step: Step, n_genes: int | None = None) -> Matrix:
         """After a step that treats each spot by itself, and may leave another number of genes."""
         parts = [replace(part, steps=(*part.steps, step)) for part in self.parts]
         return replace(self, parts=parts, n_genes=self.n_genes if n_genes is None else n_genes)
 
-    def on_workers(self) -> "Matrix":
+    def on_workers(self) -> Matrix:
         """Inside a `connected` block, `map` then runs on that cluster."""
         return replace(self, cluster=current_cluster())
 
-    def genes(self, columns: Ints) -> "Matrix":
+    def genes(self, columns: Ints) -> Matrix:
         return self.then(itemgetter((slice(None), columns)), len(columns))
 
-    def map(self, function: Callable[..., Result], *by_spot: np.ndarray) -> Iterator[Result]:
+    def map[Result](
+        self, function: Callable[..., Result], *by_spot: np.ndarray
+    ) -> Iterator[Result]:
         """The function of each block in turn, and of the same rows of the arrays.
 
         A cluster is sent the function with all that it refers to, and gives it copies of the rows.
@@ -157,7 +158,7 @@ class Matrix:
         first, *others = replace(self, cluster=None).map(lambda block: block)
         return sparse.vstack([first, *others], format="csr") if others else first
 
-    def held(self) -> "Matrix":
+    def held(self) -> Matrix:
         """The same, read once and for all."""
         return Matrix.of(self.read())
 
@@ -178,5 +179,5 @@ def shared_out(values: Matrix) -> Iterator[Matrix]:
         yield replace(values, cluster=cluster)
 
 
-def _applied(function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
+def _applied[Result](function: Callable[..., Result], calls: Sequence[tuple]) -> list[Result]:
     return threaded(lambda call: function(call[0].read(), *call[1:]), calls)

@@ -41,7 +41,7 @@ class Mixtures:
         nearest = closeness(self.means[0] @ whitening, white).max(axis=0)
         return np.square(white).sum(axis=1) - 2 * nearest
 
-    def __getitem__(self, index: Any) -> "Mixtures":
+    def __getitem__(self, index: Any) -> Mixtures:
         return Mixtures(self.shares[index], self.means[index], self.precision[index])
 
 

@@ -18,15 +18,15 @@ class Panels:
     genes: Mask  # (panels, genes)
 
     @classmethod
-    def complete(cls, n_spots: int, n_genes: int) -> "Panels":
+    def complete(cls, n_spots: int, n_genes: int) -> Panels:
         return cls(np.zeros(n_spots, CODE), np.ones((1, n_genes), bool))
 
-    def __getitem__(self, rows: Ints | Mask) -> "Panels":
+    def __getitem__(self, rows: Ints | Mask) -> Panels:
         codes = self.of_spot[rows]
         used = np.bincount(codes, minlength=len(self.genes)) > 0
         return Panels(codes if used.all() else (used.cumsum() - 1)[codes], self.genes[used])
 
-    def of_genes(self, columns: Ints | Mask) -> "Panels":
+    def of_genes(self, columns: Ints | Mask) -> Panels:
         return replace(self, genes=self.genes[:, columns])
 
     @cached_property

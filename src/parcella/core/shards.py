@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, repeat
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,6 @@ from parcella.core.arrays import Ints
 from parcella.core.matrix import Matrix
 from parcella.core.threads import serial, threaded
 from parcella.core.workers import Cluster
-
-Value = TypeVar("Value")
-Result = TypeVar("Result")
-
 
 # Each task costs the scheduler some milliseconds, so a worker gets its frames in few bundles.
 BUNDLE_SPOTS = 500_000
@@ -43,7 +39,7 @@ class _Same:
 
 
 @dataclass(frozen=True)
-class Shards(Generic[Value]):
+class Shards[Value]:
     """`sizes` counts each frame's spots. Arrays over all spots list them frame by frame.
 
     A function that is mapped must not change its arguments: a cluster may run it again.
@@ -55,7 +51,7 @@ class Shards(Generic[Value]):
     cluster: Cluster | None = None
 
     @staticmethod
-    def of(arrays: Sequence[np.ndarray], cluster: Cluster | None = None) -> "Shards[Any]":
+    def of(arrays: Sequence[np.ndarray], cluster: Cluster | None = None) -> Shards[Any]:
         """A frame for each array."""
         return Shards(arrays, list(map(len, arrays)), cluster)
 
@@ -68,7 +64,7 @@ class Shards(Generic[Value]):
         """Each spot's frame."""
         return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
 
-    def map(self, function: Callable[..., Result], *arguments: Any) -> "Shards[Result]":
+    def map[Result](self, function: Callable[..., Result], *arguments: Any) -> Shards[Result]:
         """`function(value, *arguments)` of each frame, which gets its own part of other shards."""
         run = threaded if self._are_large() else serial
         calls: list[list[Any]] = [
@@ -79,15 +75,15 @@ class Shards(Generic[Value]):
             return self.holding(_mapped(*calls[0]))
         return self.holding(_Remote(self.cluster.submit(_mapped, calls, in_turn=True)))
 
-    def holding(self, parts: "Sequence[Result] | _Remote") -> "Shards[Result]":
+    def holding[Result](self, parts: Sequence[Result] | _Remote) -> Shards[Result]:
         """Other values for the same frames."""
         return replace(self, parts=parts)  # type: ignore[return-value]
 
-    def split(self, by_spot: Any) -> "Shards[Any]":
+    def split(self, by_spot: Any) -> Shards[Any]:
         """Each frame's rows of something with a row for every spot."""
         return self.holding([by_spot[start:stop] for start, stop in self._bounds()])
 
-    def placed(self) -> "Shards[Value]":
+    def placed(self) -> Shards[Value]:
         """Sent to the workers once, and not again with every function.
 
         Workers that have room for their counts also read them from the files only once.
@@ -97,7 +93,7 @@ class Shards(Generic[Value]):
         spots = max(self.n_spots / len(set(self.cluster.threads)), *self.sizes)
         return self.map(_settled, self.cluster.spare_bytes() / BYTES_PER_VALUE / spots)
 
-    def where_quickest(self) -> "Shards[Value]":
+    def where_quickest(self) -> Shards[Value]:
         """Here, if the spots are so few that passing messages takes longer than the steps."""
         return Shards(self.gather(), self.sizes) if self.n_spots <= LOCAL_SPOTS else self
 
@@ -158,7 +154,7 @@ def _for_bundle(argument: Any, index: int, frames: slice) -> Any:
     return parts.bundles[index] if isinstance(parts, _Remote) else list(parts[frames])
 
 
-def _mapped(
+def _mapped[Result](
     function: Callable[..., Result], run: Callable[..., list], *columns: Any
 ) -> list[Result]:
     return run(lambda call: function(*call), list(zip(*columns, strict=False)))

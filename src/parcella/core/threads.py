@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -16,8 +15,6 @@ from parcella.core.arrays import blocks
 MOST_THREADS = 8
 BLOCK_SPOTS = 1 << 14
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _thread = threading.local()
 
@@ -61,7 +58,9 @@ def thread_count() -> int:
     return 1 if getattr(_thread, "pooled", False) else _allowed_threads()
 
 
-def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def threaded[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """The function of each item. Each runs on one core: BLAS rounds otherwise on several."""
     if thread_count() == 1:
         return list(map(function, items))
@@ -72,7 +71,7 @@ def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
             return list(pool.map(function, items))
 
 
-def serial(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def serial[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """As `threaded`, but in this thread, and the function starts none either."""
     was_pooled, _thread.pooled = thread_count() == 1, True
     try:
@@ -82,7 +81,7 @@ def serial(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         _thread.pooled = was_pooled
 
 
-def alone(function: Callable[..., Result], *arguments: object) -> Result:
+def alone[Result](function: Callable[..., Result], *arguments: object) -> Result:
     """One call, with BLAS on one core. Its idle threads would spin, and slow the next step."""
     return threaded(lambda call: function(*call), [arguments])[0]
 

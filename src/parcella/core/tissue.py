@@ -20,12 +20,12 @@ class Frame:
 
     features: Floats
     points: Floats
-    diffusion: "Diffusion"
+    diffusion: Diffusion
 
     def smoothed(self, fraction: float = 1.0) -> Floats:
         return self.diffusion.smooth(self.features, fraction)
 
-    def with_features(self, features: Floats) -> "Frame":
+    def with_features(self, features: Floats) -> Frame:
         return replace(self, features=features)
 
 
@@ -50,13 +50,13 @@ class Tissue:
 
     frames: Shards[Frame]
     views: Mapping[str, Floats]
-    basis: "Basis | None"
+    basis: Basis | None
     patterned: bool
     #: For each of several batches: its name, its spots, and how much was removed and kept.
     corrections: Sequence[Mapping[str, Any]] = ()
     joins: Sequence[Join] = ()
     #: How the features were made, with nothing left to choose.
-    settings: "Features | None" = None
+    settings: Features | None = None
 
     @cached_property
     def features(self) -> Floats:

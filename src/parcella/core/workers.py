@@ -23,18 +23,18 @@ if TYPE_CHECKING:
 CONNECTION_SECONDS = 10
 SPARE_SHARE = 0.2
 
-_current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+_current: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _others_idle = ContextVar("others_idle", default=False)
 
 
 @dataclass(frozen=True)
 class Cluster:
-    client: "Client"
+    client: Client
     #: The address of each thread's worker, when the cluster was joined.
     threads: Sequence[str]
 
     @classmethod
-    def of(cls, client: "Client") -> "Cluster":
+    def of(cls, client: Client) -> Cluster:
         workers = sorted(client.nthreads().items())
         turns = range(max(count for _, count in workers))
         return cls(client, [name for turn in turns for name, count in workers if turn < count])
@@ -112,7 +112,7 @@ def current_cluster() -> Cluster | None:
 
 
 @contextmanager
-def connected(client: "Client | str | None") -> Iterator[Cluster | None]:
+def connected(client: Client | str | None) -> Iterator[Cluster | None]:
     """The cluster of a client or at a scheduler's address, once it has a worker that fits.
 
     Calls inside the block that name no client use it too.

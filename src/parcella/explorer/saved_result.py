@@ -82,11 +82,11 @@ class SavedResult:
         return {name: self._table(file) for name, file in files.items() if file.is_file()}
 
     def _table(self, file: Path) -> pd.DataFrame:
-        texts = dict.fromkeys(TEXTS, "category")
+        texts = dict.fromkeys(TEXTS, str)
         with reading(file, ValueError):
             table = pd.read_csv(file, dtype=texts, keep_default_na=False, na_values=[""])
         for name in table.filter(TEXTS):
-            table[name] = table[name].cat.rename_categories(unescaped).astype(object)
+            table[name] = table[name].astype("category").map(unescaped, "ignore").astype(object)
         table = table.set_index("section") if file.stem == "scores" else table
         table.attrs = self.notes.get(file.stem, {})
         return table

@@ -28,7 +28,7 @@ class Marks:
     n_domains: int
 
     @classmethod
-    def of(cls, stored: Stored) -> "Marks":
+    def of(cls, stored: Stored) -> Marks:
         obs, record = stored.adata.obs, stored.record
         rows = np.flatnonzero(stored.is_guided)
         names = obs[stored.keys.guide].iloc[rows].to_numpy(object) if len(rows) else []
@@ -59,7 +59,7 @@ class Work:
     edits: tuple[Edit, ...] = ()
 
     @classmethod
-    def of(cls, stored: Stored) -> "Work":
+    def of(cls, stored: Stored) -> Work:
         edits = [] if stored.record.edits is None else stored.record.edits[COLUMNS].to_numpy(str)
         return cls(Marks.of(stored), tuple((str(a), str(b), str(c)) for a, b, c in edits))
 

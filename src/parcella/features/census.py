@@ -25,7 +25,7 @@ class Census:
     labels: bool
 
     @classmethod
-    def of(cls, sampled: Shards[Matrix]) -> "Census":
+    def of(cls, sampled: Shards[Matrix]) -> Census:
         totals, values, spots = np.split(sampled.map(_tally).total(), [-2, -1])
         density = values[0] / max(spots[0] * np.count_nonzero(totals), 1)
         return cls(

@@ -47,7 +47,7 @@ class Basis:
     #: Results of format 1 have none.
     calibration: Calibration | None = None
 
-    def among(self, known: Ints) -> "Basis":
+    def among(self, known: Ints) -> Basis:
         """For data that has only the `known` genes, which are in order and include the chosen."""
         own = self.calibration
         own = own and replace(own, scaling=own.scaling[known], shares=own.shares[known])

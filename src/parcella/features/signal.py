@@ -63,7 +63,7 @@ class Strength:
     noise: float
 
     @classmethod
-    def fit(cls, lengths: Floats, depths: Floats, settings: Features) -> "Strength | None":
+    def fit(cls, lengths: Floats, depths: Floats, settings: Features) -> Strength | None:
         """From the lengths of the spots' components, if those are balanced residuals."""
         if not (settings.balanced and settings.transform == "residuals"):
             return None

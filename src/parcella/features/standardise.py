@@ -47,7 +47,7 @@ class Scaling:
     centre: Floats
     inverse_sd: Floats
 
-    def __getitem__(self, index: Any) -> "Scaling":
+    def __getitem__(self, index: Any) -> Scaling:
         return Scaling(self.centre[index], self.inverse_sd[index])
 
     @property
@@ -55,7 +55,7 @@ class Scaling:
         """How far each standardised gene would move if its counts doubled."""
         return self.centre * self.inverse_sd
 
-    def corrected(self, differences: Floats, removed: Floats) -> "Scaling":
+    def corrected(self, differences: Floats, removed: Floats) -> Scaling:
         """A scaling for each row of standardised `differences`, after which `removed` is gone.
 
         A batch that captures more of a gene also spreads it more, as a deeper spot does.

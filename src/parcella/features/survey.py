@@ -91,7 +91,7 @@ class Survey:
         return (
             (self.n_edges * weights / self.sizes)
             @ np.square(means)
-            / np.sqrt(max(self.n_edges.sum(), 1))
+            / np.sqrt(max(int(self.n_edges.sum()), 1))
         )
 
 

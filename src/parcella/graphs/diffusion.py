@@ -40,7 +40,7 @@ class Diffusion:
     places: Ints | None
 
     @classmethod
-    def over(cls, graph: Sparse, steps: float) -> "Diffusion":
+    def over(cls, graph: Sparse, steps: float) -> Diffusion:
         order = places = None
         if _is_shuffled(graph):
             from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -61,7 +61,7 @@ class Diffusion:
         """A number of nearest neighbours in proportion to the scale."""
         return round(float(np.clip(per_step * self.steps, *NEIGHBOURS)))
 
-    def capped(self, steps: float) -> "Diffusion":
+    def capped(self, steps: float) -> Diffusion:
         return replace(self, steps=min(self.steps, steps))
 
     def shares(self, labels: Ints, k: int) -> Floats:

@@ -81,7 +81,7 @@ class Pretrained(Encoder):
             with torch.no_grad():
                 if side < self.size:
                     self(self.mean.new_zeros(1, 3, side, side))
-        except (ValueError, RuntimeError):  # this architecture takes one size only
+        except ValueError, RuntimeError:  # this architecture takes one size only
             return self.size
         return side
 

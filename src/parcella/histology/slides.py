@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import product
 from math import ceil
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,8 @@ from PIL import Image
 from parcella.core.errors import InputError
 from parcella.histology.tile_cache import TileCache
 
-Pixels: TypeAlias = NDArray[np.uint8]
-ImageSource: TypeAlias = str | os.PathLike[str] | np.ndarray
+type Pixels = NDArray[np.uint8]
+type ImageSource = str | os.PathLike[str] | np.ndarray
 
 WHITE_PROBES = 8
 PROBE_SIDE = 512

@@ -61,7 +61,7 @@ class TiffLevel:
             require_decodable(*self._tile[::-1])
 
     def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
-        rows, columns = map(_pieces, region, self.shape, self._tile)
+        rows, columns = map(_pieces, region, self.shape[:2], self._tile, strict=True)
         parts = [self._cached_tile(r, c)[ys, xs] for (r, ys), (c, xs) in product(rows, columns)]
         across = len(columns)
         return np.vstack([np.hstack(parts[i : i + across]) for i in range(0, len(parts), across)])

@@ -35,7 +35,7 @@ class BatchEffects:
     priors: Floats
 
     @classmethod
-    def of(cls, differences: Floats, noise: Floats, axes: Floats, levels: Floats) -> "BatchEffects":
+    def of(cls, differences: Floats, noise: Floats, axes: Floats, levels: Floats) -> BatchEffects:
         """`noise` is the variance of each batch's mean, and `levels` the size of a gene's folds.
 
         A batch multiplies each gene by a factor of its own. The factors' variance is read from the

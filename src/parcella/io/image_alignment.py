@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from parcella.core.arrays import Floats
 from parcella.core.errors import InputError
 from parcella.io.files import naming, open_text, reading
 
-ImageScale: TypeAlias = float | Sequence[Sequence[float]] | np.ndarray | str | PathLike[str]
+type ImageScale = float | Sequence[Sequence[float]] | np.ndarray | str | PathLike[str]
 
 XENIUM_PIXEL_MICRONS = 0.2125
 XENIUM_ALIGNMENT = re.compile(r"(.*?)[_.-]?image_?alignment\.csv(\.gz)?", re.IGNORECASE)

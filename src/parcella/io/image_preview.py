@@ -29,7 +29,7 @@ def add_preview(
         return
     low, high = points.min(axis=0), points.max(axis=0)
     extent = max((high - low).max(), 1 / magnification(scale))
-    name, origin = "hires", np.zeros(2)
+    name, origin = "hires", np.zeros_like(low)
     if low.min() < 0 or low.max() > extent:
         name, origin = "shifted", low - MARGIN * extent
         factors["tissue_shifted_origin"] = origin

@@ -1,16 +1,17 @@
 """The spots' ids in a study of several files.
 
-As Python's strings they take 70 bytes each, more than all else that `read` keeps of a cell. So
-those of a large study are held as Arrow's text, in temporary files.
+They take more room than all else that `read` keeps of a cell, so those of a large study lie in
+temporary files.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from anndata import AnnData
 
 from parcella.adapters.schema import ORIGINAL_ID
@@ -18,19 +19,7 @@ from parcella.adapters.scratch import needing_room
 from parcella.core.arrays import stacked_rows
 
 MANY_SPOTS = 2_000_000
-ARROW_TEXT = pd.StringDtype("pyarrow")
-
-
-def packed_once_many(parts: Iterable[AnnData]) -> Iterator[AnnData]:
-    """Files as they are read, so that the ids of many are never all held as Python's strings."""
-    n_spots = 0
-    for part in parts:
-        if n_spots > MANY_SPOTS:
-            part.obs_names = part.obs_names.astype(ARROW_TEXT)
-            if ORIGINAL_ID in part.obs:
-                part.obs[ORIGINAL_ID] = part.obs[ORIGINAL_ID].astype(ARROW_TEXT)
-        n_spots += part.n_obs
-        yield part
+TEXT = pa.large_string()
 
 
 def joined_ids(
@@ -38,32 +27,36 @@ def joined_ids(
 ) -> tuple[pd.Index, Any]:
     """Each spot's name, which ends in its section if any repeats, and the id that it came with."""
     n_spots = sum(part.n_obs for part in parts)
-    join = _in_files if n_spots > MANY_SPOTS else lambda ids: np.concatenate(list(ids))
-    names: Iterable[np.ndarray] = (_text(part.obs_names) for part in parts)
+    join = _in_files if n_spots > MANY_SPOTS else lambda ids: pa.concat_arrays(list(ids))
+    names: Iterable[pa.Array] = (_text(part.obs_names) for part in parts)
     if _repeat(parts, n_spots):
-        names = (own + "_" + _text(section) for own, section in zip(names, sections, strict=True))
+        joint = pa.scalar("_", TEXT)
+        pairs = zip(names, sections, strict=True)
+        names = (pc.binary_join_element_wise(own, _text(section), joint) for own, section in pairs)
     given = (_text(part.obs.get(ORIGINAL_ID, part.obs_names)) for part in parts)
-    return pd.Index(join(names), copy=False), join(given)
+    return pd.Index(pd.array(join(names), "str"), copy=False), pd.array(join(given), "str")
 
 
-def _text(values: pd.Index | pd.Series | pd.Categorical) -> np.ndarray:
-    return values.to_numpy(object)
+def _text(values: pd.Index | pd.Series | pd.Categorical) -> pa.Array:
+    """In buffers of its own, which start at its first id."""
+    text = pa.array(pd.Series(values).astype("str").fillna("nan"), TEXT)
+    return pa.concat_arrays(pa.chunked_array(text).chunks)
 
 
 def _repeat(parts: Sequence[AnnData], n_spots: int) -> bool:
     """By their hashes, which take a tenth of the room of a table of the ids."""
-    each = (pd.util.hash_array(_text(part.obs_names), categorize=False) for part in parts)
+    each = (pd.util.hash_array(np.asarray(part.obs_names), categorize=False) for part in parts)
     hashes = stacked_rows(each, n_spots)
     hashes.sort()
     return bool((hashes[1:] == hashes[:-1]).any())
 
 
-def _in_files(parts: Iterable[np.ndarray]) -> Any:
+def _in_files(parts: Iterable[pa.Array]) -> pa.Array:
     """One array, since Arrow joins the chunks of several whenever rows are taken."""
     with needing_room(), TemporaryFile() as ends, TemporaryFile() as letters:
         ends.write(bytes(8))
         for part in parts:
-            _, offsets, own_letters = pa.array(map(str, part), pa.large_string()).buffers()
+            _, offsets, own_letters = part.buffers()
             own_ends = np.frombuffer(offsets, np.int64)[1 : len(part) + 1]
             ends.write((own_ends + letters.tell()).data)
             letters.write(own_letters[: own_ends[-1]])
@@ -71,4 +64,4 @@ def _in_files(parts: Iterable[np.ndarray]) -> Any:
         for file in ends, letters:
             file.flush()
         buffers = [pa.py_buffer(np.memmap(file, mode="r")) for file in (ends, letters)]
-    return pd.arrays.ArrowStringArray(pa.LargeStringArray.from_buffers(length, *buffers))
+    return pa.LargeStringArray.from_buffers(length, *buffers)

@@ -69,7 +69,7 @@ def _obs(sections: Mapping[str, AnnData]) -> pd.DataFrame:
     frames = [part.obs.drop(columns=[SECTION_KEY, ORIGINAL_ID], errors="ignore") for part in parts]
     obs = pd.concat([frame.dropna(axis=1, how="all") for frame in frames], ignore_index=True)
     # Columns that differ in type between sections, or are absent from some, must still be saved.
-    for column in obs.columns[obs.dtypes == np.dtype(object)]:
+    for column in obs.select_dtypes([object, "str"]):
         obs[column] = pd.Categorical(obs[column].map(str, na_action="ignore"))
     names = pd.Index([name for each in own for name in each.categories])
     if names.has_duplicates:

@@ -22,7 +22,6 @@ from parcella.io.checks import check_section, is_blank
 from parcella.io.files import naming
 from parcella.io.gathering import gather, separate_overlaid
 from parcella.io.image_alignment import ImageScale
-from parcella.io.joined_ids import packed_once_many
 from parcella.io.recognition import Found, Options, recognise
 from parcella.io.sources import Location, section_names, sources_of
 from parcella.io.stores.streaming import Opener, choose_opener
@@ -125,7 +124,7 @@ def read(
             _read_section(name, *pair, opener, alone=len(found) == 1)
             for name, pair in zip(names, track(found, "Reading"), strict=True)
         )
-        sections = dict(zip(names, packed_once_many(parts), strict=True))
+        sections = dict(zip(names, parts, strict=True))
     for adata in sections.values() if microns_per_unit else ():
         _set_scale(adata, microns_per_unit)
     adata = gather(sections, absent_genes, values)

@@ -22,7 +22,7 @@ class SectionFiles:
     prefix: str = ""
 
     @classmethod
-    def of(cls, folder: Path) -> "SectionFiles":
+    def of(cls, folder: Path) -> SectionFiles:
         entries = entries_of(folder)
         for entry in list(entries):
             if entry.is_dir() and _is_vendors(entry):
@@ -34,7 +34,7 @@ class SectionFiles:
     def name(self) -> str:
         return self.prefix.strip("_-./ ").replace("/", "_") or folder_name(self.folder)
 
-    def split(self, counts_pattern: str) -> list["SectionFiles"]:
+    def split(self, counts_pattern: str) -> list[SectionFiles]:
         """A sample for each prefix that stands before a counts file's name."""
         found = [(file, _search(counts_pattern, file)) for file in self.files]
         prefixes = sorted({file[: match.start()] for file, match in found if match})
@@ -52,7 +52,7 @@ class SectionFiles:
             for prefix in prefixes
         ]
 
-    def around(self, file: str, counts_pattern: str) -> "SectionFiles | None":
+    def around(self, file: str, counts_pattern: str) -> SectionFiles | None:
         """The sample of this counts file, without the other matrices that lie beside it."""
         if not (match := _search(counts_pattern, file)):
             return None
@@ -60,7 +60,7 @@ class SectionFiles:
         sample = next(each for each in samples if each.prefix == file[: match.start()])
         return sample.swapping(counts_pattern, file)
 
-    def swapping(self, pattern: str, file: str) -> "SectionFiles":
+    def swapping(self, pattern: str, file: str) -> SectionFiles:
         """With `file` in place of all that match the pattern."""
         return replace(self, files=(file, *(f for f in self.files if not _search(pattern, f))))
 

@@ -5,7 +5,6 @@ Graphs are built for one piece at a time, so none is ever as large as the tissue
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -24,8 +23,6 @@ BATCHES_PER_TILE = 8
 #: Further batches are built anew at each visit, lest a long training hold the whole tissue.
 KEPT_BATCHES = 24
 
-Prepared = TypeVar("Prepared")
-
 
 @dataclass(frozen=True)
 class Piece:
@@ -38,7 +35,7 @@ class Piece:
     neighbours: Sparse
 
 
-class Pieces(Generic[Prepared]):
+class Pieces[Prepared]:
     """`prepare` turns a piece, with its rows of the `views`, into a network's tensors.
 
     Balanced features have lost the genes' scale, and get a mean square of one.

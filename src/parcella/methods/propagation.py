@@ -19,10 +19,10 @@ class Operator:
     columns: Tensor
     starts: Tensor
     weights: Tensor
-    transpose: "Operator | None" = None
+    transpose: Operator | None = None
 
     @classmethod
-    def symmetric(cls, matrix: Sparse, device: torch.device) -> "Operator":
+    def symmetric(cls, matrix: Sparse, device: torch.device) -> Operator:
         return cls(
             torch.as_tensor(matrix.indices, device=device),
             torch.as_tensor(matrix.indptr.astype(matrix.indices.dtype), device=device),
@@ -30,7 +30,7 @@ class Operator:
         )
 
     @classmethod
-    def general(cls, matrix: Sparse, device: torch.device) -> "Operator":
+    def general(cls, matrix: Sparse, device: torch.device) -> Operator:
         transpose = cls.symmetric(matrix.T.tocsr(), device)
         return replace(cls.symmetric(matrix, device), transpose=transpose)
 
@@ -43,7 +43,7 @@ class Operator:
         return self(self.weights.new_ones(len(self.starts) - 1, 1))[:, 0]
 
     @property
-    def transposed(self) -> "Operator":
+    def transposed(self) -> Operator:
         return self if self.transpose is None else replace(self.transpose, transpose=self)
 
 

@@ -63,7 +63,7 @@ class Model:
         return f"Model({len(self.domains)} domains, {len(self.basis.genes)} genes)"
 
     @classmethod
-    def from_result(cls, adata: AnnData, *, key: str = "domain") -> "Model":
+    def from_result(cls, adata: AnnData, *, key: str = "domain") -> Model:
         """The model of the domains as they stand in `adata`, curation included.
 
         Parameters

@@ -72,7 +72,7 @@ def place(
     frame = frame_of(features, depths, points, graph, steps, strength)
     centre = calibration.centre if calibration else column_means(frame.features)
     # The prior is of components per unit of baseline, which balancing has rescaled.
-    prior *= np.square(baseline.mean() * row_lengths(features).mean() / max(lengths.mean(), 1e-9))
+    prior *= np.square(baseline.mean() * row_lengths(features).mean() / lengths.mean().clip(1e-9))
     rows = sample_rows(len(points), MATCHED_SPOTS, np.random.default_rng(0))
     shift = reference.shift(frame.smoothed()[rows] - centre, prior)
     frame = frame.with_features(frame.features - (centre + shift).astype(np.float32))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 LEAST_KNOWN = 0.5
 
 
-def label_sections(model: "Model", intake: Intake, keys: Keys) -> None:
+def label_sections(model: Model, intake: Intake, keys: Keys) -> None:
     study = intake.study
     firsts = np.array([rows[0] for rows in study.points.split(study.rows).parts])
     placed = _placed(model, intake, firsts)
@@ -48,7 +48,7 @@ def label_sections(model: "Model", intake: Intake, keys: Keys) -> None:
         logging.getLogger("parcella").warning("%s", sentence)
 
 
-def _placed(model: "Model", intake: Intake, firsts: Ints) -> Shards[Placed]:
+def _placed(model: Model, intake: Intake, firsts: Ints) -> Shards[Placed]:
     """`firsts` is the first row of each section."""
     study, panels = intake.study, intake.measured.panels
     if not isinstance(study.values, Shards):

@@ -48,7 +48,7 @@ class Reference:
     usual_distance: float
 
     @classmethod
-    def fit(cls, smoothed: Floats, labels: Ints, sizes: Ints) -> "Reference":
+    def fit(cls, smoothed: Floats, labels: Ints, sizes: Ints) -> Reference:
         """From some of the spots; `sizes` counts each domain among all."""
         rng = np.random.default_rng(0)
         samples, means, shares, moment = [], [], [], np.zeros((smoothed.shape[1],) * 2)

@@ -20,7 +20,7 @@ class Sharing:
     prevalence: pd.DataFrame
 
     @classmethod
-    def of(cls, stored: Stored, by: str | None) -> "Sharing":
+    def of(cls, stored: Stored, by: str | None) -> Sharing:
         shares = biology.shares(stored.adata, by, key=stored.key)
         if len(shares) > MOST_NAMED_GROUPS:
             values = shares.to_numpy()

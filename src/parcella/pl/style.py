@@ -53,7 +53,7 @@ class MapStyle:
             _colour(self.outline, "outline")
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "MapStyle":
+    def of(cls, options: Mapping[str, Any]) -> MapStyle:
         known = [each.name for each in fields(cls)]
         if unknown := options.keys() - set(known):
             raise TypeError(f"A map has no option {min(unknown)!r}; its options are {known}.")
@@ -86,7 +86,7 @@ class MapStyle:
             return None
         try:
             low, high = np.sort(np.reshape(self.crop, (2, 2)).astype(float)).T
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             low = high = np.zeros(2)
         if not (np.isfinite([low, high]).all() and (low < high).all()):
             raise InputError(f"crop is (left, right, top, bottom) of a rectangle, not {self.crop}.")

@@ -18,7 +18,7 @@ class Shortlist:
     total: int
 
     @classmethod
-    def of(cls, table: pd.DataFrame, first: int, most: int = MOST_ROWS) -> "Shortlist":
+    def of(cls, table: pd.DataFrame, first: int, most: int = MOST_ROWS) -> Shortlist:
         return cls(table.head(most).to_dict("records"), first, len(table))
 
     def __iter__(self) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from parcella.datasets import Section, simulate_cohort
 
 @pytest.mark.filterwarnings("ignore")  # squidpy and its imports raise many of their own
 def test_morans_i_is_squidpys_on_a_real_section(cortex):
-    squidpy = pytest.importorskip("squidpy")  # 1.8 does not import beside scanpy 1.13
+    squidpy = pytest.importorskip("squidpy")
     cortex = cortex[cortex.obs["domain"].notna(), :300].copy()
     found = parcella.spatial_genes(cortex).dropna().set_index("gene")
     spots = Labelled(cortex)

@@ -85,7 +85,7 @@ def test_scanpy_and_squidpy_plot_it_in_its_own_colours(tissue, tmp_path, library
 
         scanpy.pl.spatial(adata, color="domain", ax=ax, show=False)
     else:
-        squidpy = pytest.importorskip("squidpy")  # 1.8 does not import beside scanpy 1.13
+        squidpy = pytest.importorskip("squidpy")
         squidpy.pl.spatial_scatter(adata, color="domain", ax=ax)
     figure.canvas.draw()
     pyplot.close(figure)

@@ -166,7 +166,7 @@ def test_only_a_file_whose_genes_are_out_of_order_is_copied(
 
 def test_a_compressed_file_is_loaded_as_anndata_loads_it(layered, tmp_path):
     layered.raw = layered
-    layered.layers = {"dense": layered.X.toarray(), "by_gene": layered.X.tocsc().astype(np.int16)}
+    layered.layers.update(dense=layered.X.toarray(), by_gene=layered.X.tocsc().astype(np.int16))
     layered.write_h5ad(tmp_path / "a.h5ad", compression="gzip")
     ours, theirs = parcella.read(tmp_path / "a.h5ad"), anndata.read_h5ad(tmp_path / "a.h5ad")
     assert ours.obs.equals(theirs.obs)

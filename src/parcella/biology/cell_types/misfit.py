@@ -29,7 +29,7 @@ class Programmes:
     @classmethod
     def find(
         cls, counts: Sparse, cells: Floats, profiles: Profiles, rng: np.random.Generator
-    ) -> "Programmes":
+    ) -> Programmes:
         """The two ends of each principal direction of the residuals, over all the shared genes."""
         observed = counts.sum(axis=0, dtype=float)
         overall = cells.sum(axis=0) @ profiles.means

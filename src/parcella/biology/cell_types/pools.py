@@ -30,7 +30,7 @@ def gene_pools(means: Floats, weights: Floats, depth: float, rng: np.random.Gene
         for _ in range(ROUNDS):
             nearest = closeness(centres, points).argmax(axis=0)
             pools = np.unique(nearest, return_inverse=True)[1]
-            sums = label_sums(points * masses[:, None], pools, pools.max() + 1)
+            sums = label_sums(points * masses[:, None], pools, int(pools.max()) + 1)
             centres = sums / np.bincount(pools, masses)[:, None]
     return sparse.csr_array(
         (weights, pools.astype(np.int32), np.arange(n_genes + 1, dtype=np.int32))

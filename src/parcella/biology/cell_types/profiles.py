@@ -24,7 +24,7 @@ class Profiles:
     dispersion: Floats
 
     @classmethod
-    def of_cells(cls, cells: Matrix, types: Ints) -> "Profiles":
+    def of_cells(cls, cells: Matrix, types: Ints) -> Profiles:
         """A type of few cells is drawn towards the average type, lest chance mark it."""
         n_cells = np.bincount(types)
         k, depths = len(n_cells), cells.by_spot(row_totals)
@@ -43,11 +43,11 @@ class Profiles:
         return cls(rates * totals / n_cells[:, None], n_cells, dispersion)
 
     @classmethod
-    def of_means(cls, means: Floats) -> "Profiles":
+    def of_means(cls, means: Floats) -> Profiles:
         floored = means + TABLE_FLOOR * means.mean(axis=0)
         return cls(floored, np.full(len(means), TABLE_CELLS), np.ones(means.shape[1]))
 
-    def of_genes(self, columns: Ints) -> "Profiles":
+    def of_genes(self, columns: Ints) -> Profiles:
         return replace(self, means=self.means[:, columns], dispersion=self.dispersion[columns])
 
     @property

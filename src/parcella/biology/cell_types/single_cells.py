@@ -17,7 +17,7 @@ GRID_TIE = 1.05
 GRID_SAMPLE = 20_000
 SHALLOWER = 0.8
 HIDDEN, SHOWN_CELLS = 128, 200_000
-PENALTY, ROUNDS, JUDGED_CELLS = 0.1, 30, 20_000
+PENALTY, ROUNDS, JUDGED_CELLS = 10, 30, 20_000
 
 
 def are_cells(parts: Floats, known_parts: Floats, points: Floats) -> bool:
@@ -46,11 +46,12 @@ def classifier(cells: Sparse, types: Ints) -> Callable[[Sparse], Floats]:
         return scale_rows(block, depth / row_totals(block).clip(1)).log1p()
 
     training, epochs = features(cells), int(np.clip(SHOWN_CELLS // len(types), 5, 200))
+    linear = LogisticRegression(alpha=PENALTY)
     network = MLPClassifier(
         (HIDDEN,), alpha=0.3, learning_rate_init=3e-3, max_iter=epochs, random_state=0
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        models = [each.fit(training, types) for each in (LogisticRegression(C=PENALTY), network)]
+        models = [each.fit(training, types) for each in (linear, network)]
 
     def likelihoods(block: Sparse) -> Floats:
         shown = features(block)
@@ -67,7 +68,7 @@ def probabilities(
     """With the tissue's own mixture of types as the prior and, by `weight`, the neighbours'."""
     likelihoods = likelihoods + np.float32(1e-12)
     sample = likelihoods[sample_rows(len(likelihoods), JUDGED_CELLS, rng)]
-    overall = np.ones(likelihoods.shape[1], np.float32)
+    overall: Floats = np.ones(likelihoods.shape[1], np.float32)
     for _ in range(ROUNDS):
         overall = (row_shares(sample * overall).sum(axis=0) + 1) / (len(sample) + len(overall))
     around = row_shares(graph @ row_shares(likelihoods * overall))

@@ -38,7 +38,7 @@ class TissueModel:
     @classmethod
     def fit(
         cls, counts: Matrix, profiles: Profiles, graph: Sparse, rng: np.random.Generator
-    ) -> "TissueModel":
+    ) -> TissueModel:
         rows = sample_rows(len(counts), SAMPLED_SPOTS, rng)
         sample = counts[rows].read()
         patches, rings = _patches(counts, rows, sample, graph)

@@ -47,7 +47,7 @@ def compare_in_domain(
         try:
             tables.append(tested(subset))
         except UntestableError:
-            untested += subset.genes.sum()
+            untested += int(subset.genes.sum())
     if others:
         design.note("Genes that only some sections measured are tested in those sections.")
     if sums.n_genes_beyond:

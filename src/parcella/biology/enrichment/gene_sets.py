@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from parcella.biology.enrichment.ontology import ANNOTATIONS, gene_ontology
 from parcella.core.errors import InputError
@@ -10,7 +9,7 @@ from parcella.io.files import ends_in, open_text, reading
 from parcella.io.section_files import entries_of
 from parcella.io.tables.text import cells
 
-GeneSets: TypeAlias = str | Path | Sequence[str | Path] | Mapping[str, Iterable[str]]
+type GeneSets = str | Path | Sequence[str | Path] | Mapping[str, Iterable[str]]
 
 
 def load_gene_sets(source: GeneSets) -> dict[str, set[str]]:

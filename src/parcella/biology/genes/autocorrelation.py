@@ -84,7 +84,7 @@ class Moran:
     sums: Floats  # (8, genes)
 
     @classmethod
-    def of_section(cls, by_gene: Floats, weights: Floats, measured: Mask) -> "Moran":
+    def of_section(cls, by_gene: Floats, weights: Floats, measured: Mask) -> Moran:
         """From its regions' `region_sums` and its `weight_sums`."""
         products, squares, sums, lagged = by_gene
         mean = sums / weights[0]
@@ -94,7 +94,7 @@ class Moran:
         )
         return cls(np.vstack([covariance, variance, squares, np.outer(weights, measured)]))
 
-    def __add__(self, other: "Moran") -> "Moran":
+    def __add__(self, other: Moran) -> Moran:
         return Moran(self.sums + other.sums)
 
     def test(self) -> tuple[Floats, Floats]:

@@ -43,7 +43,7 @@ class GeneSums:
     #: The `region_sums` of a section, until they become its `moran`.
     products: Floats | None = None
 
-    def __add__(self, other: "GeneSums") -> "GeneSums":
+    def __add__(self, other: GeneSums) -> GeneSums:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return GeneSums(*(None if one is None else one + another for one, another in pairs))
 
@@ -66,7 +66,7 @@ class GenePass:
     graph: Sparse | None = None
 
     @classmethod
-    def spatial(cls, values: Matrix, points: Floats, sections: Ints, panels: Panels) -> "GenePass":
+    def spatial(cls, values: Matrix, points: Floats, sections: Ints, panels: Panels) -> GenePass:
         pieces = sections
         if len(panels.genes) > 1:
             pieces = sections.astype(np.intp) * len(panels.genes) + panels.of_spot
@@ -86,7 +86,7 @@ class GenePass:
         total = added(cluster, sums)
         return total if cluster is None else cluster.gather([total])[0]
 
-    def _part(self, rows: Ints) -> "GenePass":
+    def _part(self, rows: Ints) -> GenePass:
         """Of whole pieces."""
         if len(rows) == len(self.sections):
             return self

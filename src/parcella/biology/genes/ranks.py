@@ -43,7 +43,7 @@ class Distributions:
     sums: Floats  # (labels, genes)
     sizes: Floats  # (labels, genes) spots that measured the gene
 
-    def __add__(self, other: "Distributions") -> "Distributions":
+    def __add__(self, other: Distributions) -> Distributions:
         return Distributions(
             self.coding, self.tally + other.tally, self.sums + other.sums, self.sizes + other.sizes
         )

@@ -39,7 +39,7 @@ class OrderedGraph:
     region_spots: int
 
     @classmethod
-    def of(cls, graph: Sparse, points: Floats, region_spots: int) -> "OrderedGraph":
+    def of(cls, graph: Sparse, points: Floats, region_spots: int) -> OrderedGraph:
         n = len(points)
         some = np.arange(0, n, 1 + n // JUDGED_SPOTS)
         edges = graph[some].tocoo()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from parcella.core.errors import InputError
 from parcella.io.tables.headed import read_columns
 from parcella.io.tables.text import key
 
-PairSource: TypeAlias = pd.DataFrame | str | PathLike[str]
+type PairSource = pd.DataFrame | str | PathLike[str]
 
 RESOURCES = {"human": "consensus", "mouse": "mouseconsensus"}
 #: A column is named by one of its side's words and one of the endings, which are tried in order.
@@ -36,7 +35,7 @@ class Pairs:
     n_given: int
 
     @classmethod
-    def among(cls, source: PairSource, spots: Labelled) -> "Pairs":
+    def among(cls, source: PairSource, spots: Labelled) -> Pairs:
         """Letter case is ignored, so human pairs serve for a mouse's genes of the same name."""
         given, genes, usable = load_pairs(source), spots.genes, spots.panels.genes.any(axis=0)
         columns = {str(genes[i]).upper(): int(i) for i in np.flatnonzero(usable)[::-1]}

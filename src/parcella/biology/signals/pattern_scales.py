@@ -24,7 +24,7 @@ class PatternScales:
     sizes: list[Ints]
 
     @classmethod
-    def of(cls, points: Floats) -> "PatternScales":
+    def of(cls, points: Floats) -> PatternScales:
         # The jitter breaks a grid's ties, so that each split is into equal halves.
         jitter = 1e-7 * np.ptp(points) * np.random.default_rng(0).random(points.shape)
         members, n = KDTree(points + jitter, leafsize=2).indices, len(points)

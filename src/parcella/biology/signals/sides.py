@@ -47,7 +47,7 @@ class Sides:
     members: Sparse  # (spots, sides): ones
 
     @classmethod
-    def of(cls, graph: Sparse, labels: Ints, n_domains: int) -> "Sides":
+    def of(cls, graph: Sparse, labels: Ints, n_domains: int) -> Sides:
         spots = edge_starts(graph)
         codes = labels[spots] * n_domains + labels[graph.indices]
         present = np.flatnonzero(np.bincount(codes))

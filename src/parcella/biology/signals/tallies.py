@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -35,7 +34,7 @@ class Tally:
     apart: Floats  # the same if both were spread evenly along the border
     types: Floats  # the cell types' amounts
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     @property
@@ -52,7 +51,7 @@ class Tally:
 
 
 #: By the side's own domain and the one that it faces.
-Tallies: TypeAlias = dict[tuple[int, int], Tally]
+type Tallies = dict[tuple[int, int], Tally]
 
 
 @dataclass(frozen=True)

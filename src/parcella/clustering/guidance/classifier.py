@@ -33,7 +33,7 @@ class Classifier:
     @classmethod
     def fit(
         cls, spots: Spots, guide: Ints, steps: float, n_landmarks: int, rng: np.random.Generator
-    ) -> tuple["Classifier", Floats]:
+    ) -> tuple[Classifier, Floats]:
         """Also the scores of the spots, to which a spot's own label has given no vote."""
         k, x, chosen = guide.max() + 1, spots.profiles, evenly(guide, n_landmarks, rng)
         landmarks, given = Landmarks.fit(spots[chosen], guide[chosen], k), one_hot(guide, k)

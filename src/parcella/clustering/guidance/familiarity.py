@@ -21,7 +21,7 @@ class Familiarity:
     limit: float
 
     @classmethod
-    def fit(cls, profiles: Floats, rng: np.random.Generator) -> "Familiarity":
+    def fit(cls, profiles: Floats, rng: np.random.Generator) -> Familiarity:
         """`profiles` are of any spots of the sections that have a guide."""
         sample = profiles[sample_rows(len(profiles), FITTED_SPOTS, rng)]
         prototypes = kmeans(sample, min(PROTOTYPES, len(sample)), rng, starts=1)

@@ -42,7 +42,7 @@ class Landmarks:
     trust: Floats
 
     @classmethod
-    def fit(cls, spots: Spots, labels: Ints, k: int) -> "Landmarks":
+    def fit(cls, spots: Spots, labels: Ints, k: int) -> Landmarks:
         """A second fit counts for little the landmarks that the others outvote in the first."""
         kernel, given = similarity(spots, spots), one_hot(labels, k)
         targets, trust = given - 1 / k, np.ones(len(spots))

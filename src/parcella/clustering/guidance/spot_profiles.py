@@ -27,7 +27,7 @@ class Spots:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: Ints | slice) -> "Spots":
+    def __getitem__(self, rows: Ints | slice) -> Spots:
         return Spots(self.profiles[rows], self.places[rows], self.frames[rows])
 
 
@@ -41,11 +41,11 @@ class SpotProfiles:
     steps: float
 
     @classmethod
-    def of(cls, embedding: Shards[Floats], frames: Shards[Frame]) -> "SpotProfiles":
+    def of(cls, embedding: Shards[Floats], frames: Shards[Frame]) -> SpotProfiles:
         steps = np.median(frames.map(lambda frame: frame.diffusion.steps).gather())
         return cls(frames.map(_parts, embedding), float(steps))
 
-    def sample(self, rows: Ints) -> tuple[Spots, "Scaler"]:
+    def sample(self, rows: Ints) -> tuple[Spots, Scaler]:
         """Some spots, in ascending order, and the scaler that was fitted to them."""
         *values, places = (self.parts.map(lambda own, i: own[i], i).take(rows) for i in range(4))
         scaler = Scaler.fit(values)
@@ -58,7 +58,7 @@ class Scaler:
     factors: Floats
 
     @classmethod
-    def fit(cls, values: list[Floats]) -> "Scaler":
+    def fit(cls, values: list[Floats]) -> Scaler:
         weights = np.array([OWN_WEIGHT, 1, 1]) / np.linalg.norm([OWN_WEIGHT, 1, 1])
         widths = [part.shape[1] for part in values]
         joined = _joined(*values)

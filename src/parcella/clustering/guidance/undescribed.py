@@ -40,7 +40,7 @@ def with_new_domains(
 
     eligible, least = np.ones(len(centres), bool), -1.0
     if n_domains is None:
-        least = NOVEL[0] * sample.var(axis=0).sum() + NOVEL[1] * distances.min(axis=0).mean()
+        least = float(NOVEL[0] * sample.var(axis=0).sum() + NOVEL[1] * distances.min(axis=0).mean())
         # A domain that is guided all over may be wide. One spot on its border does not show that.
         nearest = np.sort(distances[:, evenly(guide, COMPARED_GUIDES, rng)])[:, :3].max(axis=1)
         eligible = free & (nearest > least) & (sizes >= SMALLEST_SHARE * len(guide))

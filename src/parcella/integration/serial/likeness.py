@@ -25,7 +25,7 @@ class Likeness:
     overlap: float = 0.0
 
     @classmethod
-    def of(cls, one: SectionPatches, other: SectionPatches) -> "Likeness":
+    def of(cls, one: SectionPatches, other: SectionPatches) -> Likeness:
         pitch = max(one.pitch, other.pitch)
         one, other = one.pooled(pitch), other.pooled(pitch)
         first, second = one[one.under(other)], other[other.under(one)]

@@ -44,7 +44,7 @@ class Pattern:
     pixel: float
 
     @classmethod
-    def of(cls, patches: SectionPatches, blur: float = 0.0) -> "Pattern":
+    def of(cls, patches: SectionPatches, blur: float = 0.0) -> Pattern:
         """`blur` is in the units of the coordinates."""
         pixel = max(blur, BLUR * patches.pitch, 2 * patches.radius / MOST_PIXELS)
         low, high = patches.points.min(axis=0) - 5 * pixel, patches.points.max(axis=0) + 5 * pixel
@@ -69,7 +69,7 @@ class Pattern:
 
     def mean_match(self, points: Floats, values: Floats) -> float:
         """Of the points that lie on the tissue."""
-        covered = self.match(points, values * 0, toll=-1)[0].sum()
+        covered = float(self.match(points, values * 0, toll=-1)[0].sum())
         return float(self.match(points, values)[0].sum() / max(covered, 1))
 
 

@@ -70,7 +70,7 @@ def _polished(
         matches, slopes = pattern.match(points, moving.values, toll)
         x, y = (points - points.mean(axis=0)).T
         torque = (x @ slopes[:, 1] - y @ slopes[:, 0]) / per_radian
-        return -matches.sum(), -np.append(slopes.sum(axis=0) * pattern.pixel, torque)
+        return -float(matches.sum()), -np.append(slopes.sum(axis=0) * pattern.pixel, torque)
 
     limits = {"ftol": 1e-5, "maxfun": 40}
     result = minimize(loss, np.zeros(3), jac=True, method="L-BFGS-B", options=limits)

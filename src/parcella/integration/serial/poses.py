@@ -20,10 +20,10 @@ class Pose:
         return points @ np.array([[sign * cos, sign * sin], [-sin, cos]]) + self.shift
 
     @classmethod
-    def about(cls, centre: Floats, angle: float, mirrored: bool, target: Floats) -> "Pose":
+    def about(cls, centre: Floats, angle: float, mirrored: bool, target: Floats) -> Pose:
         """The pose that brings `centre` to `target`."""
         return cls(angle, mirrored, target - cls(angle, mirrored)(centre))
 
-    def undone(self) -> "Pose":
+    def undone(self) -> Pose:
         angle = self.angle if self.mirrored else -self.angle
         return Pose.about(self(np.zeros(2)), angle, self.mirrored, np.zeros(2))

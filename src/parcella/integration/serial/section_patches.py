@@ -42,20 +42,20 @@ class SectionPatches:
     pitch: float
 
     @classmethod
-    def of(cls, frame: Frame, scale: float = 1.0) -> "SectionPatches":
+    def of(cls, frame: Frame, scale: float = 1.0) -> SectionPatches:
         """`scale` multiplies the coordinates."""
         return cls.from_spots(
             frame.points[:, :2] * scale, frame.smoothed(SMOOTHING), frame.features
         )
 
     @classmethod
-    def from_spots(cls, points: Floats, values: Floats, features: Floats) -> "SectionPatches":
+    def from_spots(cls, points: Floats, values: Floats, features: Floats) -> SectionPatches:
         radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
         spots = cls(points, values, features, pitch_of(points))
         spots = spots[radii <= STRAY * np.quantile(radii, 0.99)]
         return spots.pooled(spots.pitch * np.sqrt(len(points) / MOST_PATCHES))
 
-    def pooled(self, pitch: float) -> "SectionPatches":
+    def pooled(self, pitch: float) -> SectionPatches:
         if pitch <= 1.5 * self.pitch:  # squares of one or two spots would only add noise
             return self
         x, y = ((self.points - self.points.min(axis=0)) // pitch).astype(np.int64).T
@@ -69,18 +69,18 @@ class SectionPatches:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, rows: Ints | Mask) -> "SectionPatches":
+    def __getitem__(self, rows: Ints | Mask) -> SectionPatches:
         return SectionPatches(self.points[rows], self.values[rows], self.features[rows], self.pitch)
 
-    def at(self, points: Floats) -> "SectionPatches":
+    def at(self, points: Floats) -> SectionPatches:
         return replace(self, points=points)
 
-    def under(self, other: "SectionPatches") -> Mask:
+    def under(self, other: SectionPatches) -> Mask:
         """Which of these patches lie on one of the others."""
         reach = max(self.pitch, other.pitch)
         return np.isfinite(other.tree.query(self.points, distance_upper_bound=reach)[0])
 
-    def covariance(self, other: "SectionPatches") -> Floats:
+    def covariance(self, other: SectionPatches) -> Floats:
         """Between the features of these patches and the mean of their nearest among the others."""
         ranks = np.arange(1, min(NEIGHBOURS, len(other) - 1) + 1) + (other is self)
         around = other.features[other.tree.query(self.points, ranks)[1]].mean(axis=1)

@@ -47,7 +47,7 @@ class _Face:
     pitch: float
 
     @classmethod
-    def of(cls, level: Frame, top: bool) -> "_Face":
+    def of(cls, level: Frame, top: bool) -> _Face:
         z = level.points[:, 2]
         depths = z.max() - z if top else z - z.min()
         rows = np.flatnonzero(depths <= room_of(level.points))

@@ -32,7 +32,7 @@ class Laying:
     pieces: Ints
 
     @classmethod
-    def whole(cls, pose: Pose) -> "Laying":
+    def whole(cls, pose: Pose) -> Laying:
         return cls([pose], np.zeros((1, 2)), np.zeros(1, np.intp))
 
     @property

@@ -45,7 +45,7 @@ def best_warp(fixed: SectionPatches, moving: SectionPatches) -> Warp:
         matches, slopes = pattern.match(points, moving.values, toll)
         pulls = in_x.T @ (in_y[:, :, None] * slopes[:, None]).reshape(len(points), -1)
         bending = cost * pixels @ pixels
-        return bending - matches.sum(), 2 * cost * pixels - pulls.ravel() * pattern.pixel
+        return float(bending - matches.sum()), 2 * cost * pixels - pulls.ravel() * pattern.pixel
 
     start = flat.heights.ravel()
     result = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxfun": 60})

@@ -105,7 +105,7 @@ def _write_table(group: h5py.Group, name: str, table: pd.DataFrame) -> None:
         text = group[name].create_dataset(column, len(table), h5py.string_dtype())
         text.attrs.update({"encoding-type": "string-array", "encoding-version": "0.2.0"})
         for block in blocks(len(table), CHUNK_VALUES):
-            text[block] = pd.Index(values[block]).astype(str).to_numpy(object)
+            text[block] = pd.Index(values[block]).astype(str).to_numpy(object, na_value="nan")
 
 
 def _savable(table: pd.DataFrame) -> pd.DataFrame:

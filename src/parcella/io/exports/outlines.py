@@ -17,7 +17,7 @@ CLOSING, MARGIN = 1.3, 0.55
 def outlines(points: Floats, labels: Ints) -> dict[int, shapely.MultiPolygon]:
     """Polygons with holes for each label from 0 up. They do not overlap; -1 is left blank."""
     gap = spacing(points, 4)
-    pixel = max(gap / PIXELS_PER_SPACING, np.ptp(points, axis=0).max() / LARGEST_SIDE)
+    pixel = max(gap / PIXELS_PER_SPACING, float(np.ptp(points, axis=0).max()) / LARGEST_SIDE)
     reach = max(gap / pixel, 1)
     border = int(CLOSING * reach) + 3
     origin = points.min(axis=0) - border * pixel

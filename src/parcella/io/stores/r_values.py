@@ -29,7 +29,7 @@ class RValue:
         # An empty slot of an S4 object holds a symbol.
         return self._type not in (None, RObjectType.NILVALUE, RObjectType.SYM)
 
-    def __getitem__(self, name: str) -> "RValue":
+    def __getitem__(self, name: str) -> RValue:
         return self._attributes.get(name, RValue())
 
     @property
@@ -42,14 +42,14 @@ class RValue:
         return next(iter(self.vector), None)
 
     @property
-    def elements(self) -> list["RValue"]:
+    def elements(self) -> list[RValue]:
         """Of a list."""
         if self.parsed is None or self._type != RObjectType.VEC:
             return []
         return list(map(_resolved, self.parsed.value))
 
     @property
-    def named(self) -> dict[str, "RValue"]:
+    def named(self) -> dict[str, RValue]:
         """The elements of a list by name, or by number from 1 if they have none."""
         if self._type == RObjectType.LIST:
             return _pairs(self.parsed)
@@ -148,7 +148,7 @@ class RValue:
         return self.parsed.info.type if self.parsed else None
 
     @cached_property
-    def _attributes(self) -> dict[str, "RValue"]:
+    def _attributes(self) -> dict[str, RValue]:
         return _pairs(self.parsed.attributes) if self.parsed else {}
 
 

@@ -63,10 +63,10 @@ class Columns:
             parts.append(sparse.csc_array(values.astype(np.float32)[:, None]))
         return sparse.hstack(parts, format="csc")
 
-    def rows(self, kept: Mask) -> "Columns":
+    def rows(self, kept: Mask) -> Columns:
         return replace(self, columns={n: c.filter(kept) for n, c in self.columns.items()})
 
-    def without(self, *names: str) -> "Columns":
+    def without(self, *names: str) -> Columns:
         gone = set(names)
         return replace(self, columns={n: c for n, c in self.columns.items() if n not in gone})
 

@@ -83,5 +83,5 @@ def read_rows(layout: text.Layout, *, whole: bool = True) -> Columns:
     return Columns(path, named, separator)
 
 
-def _skip_if_blank(row: "pa.csv.InvalidRow") -> str:
+def _skip_if_blank(row: pa.csv.InvalidRow) -> str:
     return "error" if row.text.strip(text.SEPARATORS) else "skip"

@@ -37,7 +37,9 @@ def read_markers(table: Columns, ids: pa.Array) -> tuple[Counts, Columns]:
             "counts, and this one as its coordinates."
         )
     values = table.matrix(list(markers.values()), gaps=bool(measurements))
-    geometry = np.column_stack([*map(table.numbers, axes_of(table)), np.arange(len(table))])
+    geometry = np.column_stack(
+        [*map(table.numbers, axes_of(table)), np.arange(len(table), dtype=float)]
+    )
     own = ~_copies(values, geometry)
     genes = pd.Series(markers)[own]
     counts = Counts(table.path, values[:, own].tocsr(), ids, pd.DataFrame(index=genes.index))

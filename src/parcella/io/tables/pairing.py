@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import TypeAlias
 
 from parcella.core.errors import InputError
 from parcella.io.files import ends_in, is_table, is_text_table, plain_name
@@ -22,7 +21,7 @@ POSITIONS_NAME = re.compile(r"spatial|position|coord|location|selection", re.IGN
 NEITHER_NAME = re.compile(r"umap|tsne|imagealignment", re.IGNORECASE)
 
 #: A section's counts, and its coordinates unless the same file has them.
-Pair: TypeAlias = tuple[Path, Path | None]
+type Pair = tuple[Path, Path | None]
 
 
 def positions_among(files: Iterable[Path]) -> list[Path]:

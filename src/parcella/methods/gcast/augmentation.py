@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Batch:
     """Features x and the operator Â of the graph A + I. What only training needs is made on use."""
 
-    def __init__(self, settings: "GCAST", device: torch.device, piece: Piece) -> None:
+    def __init__(self, settings: GCAST, device: torch.device, piece: Piece) -> None:
         self._settings, self._piece, self._edges = settings, piece, undirected(piece.neighbours)
         self._looped = with_self_loops(self._edges)
         self.x = torch.as_tensor(piece.features, device=device)

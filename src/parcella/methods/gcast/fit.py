@@ -27,7 +27,7 @@ HOPS = 4
 CENTRE_STARTS = 3
 
 
-def fit(settings: "GCAST", tissue: Tissue, seed: int, device_name: str | None) -> Embedding:
+def fit(settings: GCAST, tissue: Tissue, seed: int, device_name: str | None) -> Embedding:
     with running("GCAST", device_name, seed) as device:
         views = tissue.views if settings.image_view else {}
         pieces = Pieces(settings, tissue, views, partial(Batch, settings, device))
@@ -61,7 +61,7 @@ def _embedded(network: Network, propagated: bool, batch: Batch) -> Tensor:
 
 
 def _clustering_losses(
-    settings: "GCAST", network: Network, pieces: Pieces[Batch], steps: int, seed: int
+    settings: GCAST, network: Network, pieces: Pieces[Batch], steps: int, seed: int
 ) -> Callable[[int], dict[str, Tensor]]:
     """The second phase's losses at each step. Its first step puts DEC's centres in place."""
     targets: dict[Batch, Tensor] = {}

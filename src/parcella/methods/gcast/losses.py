@@ -20,7 +20,7 @@ class Keys(NamedTuple):
     totals: Tensor  # the sum of each row of P
 
     @classmethod
-    def of(cls, v: Tensor, positives: Operator, negatives: Tensor) -> "Keys":
+    def of(cls, v: Tensor, positives: Operator, negatives: Tensor) -> Keys:
         return cls(v, positives(v), v[negatives], positives.totals.to(v))
 
 

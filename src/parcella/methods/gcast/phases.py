@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from parcella.methods.gcast import GCAST
 
 
-def first_phase(settings: "GCAST", network: Network, batch: Batch) -> dict[str, Tensor]:
+def first_phase(settings: GCAST, network: Network, batch: Batch) -> dict[str, Tensor]:
     """Reconstruction and KL averaged over the two views, and the contrast within and between."""
     unmasked, thinned = batch.perturbed(settings.masked_spots, settings.dropped_edges)
     projected = network.project(batch.x)
@@ -32,7 +32,7 @@ def first_phase(settings: "GCAST", network: Network, batch: Batch) -> dict[str, 
 
 
 def second_phase(
-    settings: "GCAST", network: Network, batch: Batch, target: Tensor
+    settings: GCAST, network: Network, batch: Batch, target: Tensor
 ) -> dict[str, Tensor]:
     """One view, with DEC's pull towards the centres."""
     latent = network.encode(network.project(batch.x), batch.graph)
@@ -48,7 +48,7 @@ def second_phase(
     return terms
 
 
-def _sides(settings: "GCAST", batch: Batch, *views: Tensor) -> list[tuple[Tensor, Keys]]:
+def _sides(settings: GCAST, batch: Batch, *views: Tensor) -> list[tuple[Tensor, Keys]]:
     """Each view's z as the left and as the right side of a contrast."""
     negatives = torch.randperm(len(batch.x))[: settings.negatives].to(batch.x.device)
     return [(z / settings.temperature, Keys.of(z, batch.positives, negatives)) for z in views]

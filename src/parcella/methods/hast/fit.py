@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 HOPS = 5
 
 
-def fit(settings: "HAST", tissue: Tissue, seed: int, device_name: str | None) -> Embedding:
+def fit(settings: HAST, tissue: Tissue, seed: int, device_name: str | None) -> Embedding:
     with running("HAST", device_name, seed) as device:
         pieces = pieces_of(settings, tissue, device)
         first = pieces.batch(0)
@@ -40,7 +40,7 @@ def fit(settings: "HAST", tissue: Tissue, seed: int, device_name: str | None) ->
     return Embedding(values, decoded, history, first.weights)
 
 
-def pieces_of(settings: "HAST", tissue: Tissue, device: torch.device) -> Pieces[Hypergraphs]:
+def pieces_of(settings: HAST, tissue: Tissue, device: torch.device) -> Pieces[Hypergraphs]:
     """The cosine of two spots' principal components stands for their genes' Pearson correlation."""
     views = dict(tissue.views) if settings.image_view else {}
     if settings.gene_view:
@@ -49,7 +49,7 @@ def pieces_of(settings: "HAST", tissue: Tissue, device: torch.device) -> Pieces[
     return Pieces(settings, tissue, views, Fusion(settings, device))
 
 
-def _error_scale(settings: "HAST", tissue: Tissue) -> float:
+def _error_scale(settings: HAST, tissue: Tissue) -> float:
     """From the components' mean squared error to that over the genes, if they kept that scale."""
     if settings.features.balanced or tissue.basis is None:
         return 1.0
@@ -57,7 +57,7 @@ def _error_scale(settings: "HAST", tissue: Tissue) -> float:
 
 
 def losses(
-    settings: "HAST", network: Network, graphs: Hypergraphs, error_scale: float
+    settings: HAST, network: Network, graphs: Hypergraphs, error_scale: float
 ) -> dict[str, Tensor]:
     """The terms of eq. 12."""
     x, z = graphs.x, network.encode(graphs.propagated, graphs)

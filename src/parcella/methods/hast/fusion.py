@@ -47,7 +47,7 @@ class Hypergraphs:
 class Fusion:
     """Builds each piece's hypergraphs. The views keep the weights of the first piece."""
 
-    def __init__(self, settings: "HAST", device: torch.device) -> None:
+    def __init__(self, settings: HAST, device: torch.device) -> None:
         self._settings, self._device = settings, device
         self._weights: dict[str, float] = {}
 
