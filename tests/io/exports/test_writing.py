@@ -1,11 +1,14 @@
 import csv
 
+import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import parcella
 from parcella import InputError
 from parcella.io import whole_file, write_csv
 
@@ -58,3 +61,20 @@ def test_an_unwritable_place_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"t\.csv: cannot write there"):
         write_csv(pd.DataFrame({"a": [1]}), tmp_path / "file" / "t.csv")
+
+
+def test_text_in_an_h5ad_has_the_encoding_that_every_reader_knows(layered, tmp_path):
+    for table in layered.obs, layered.var:
+        table["note"] = "on " + table.index
+    layered.obsm["notes"], layered.varm["notes"] = layered.obs[["note"]], layered.var[["note"]]
+    layered.uns["nested"], layered.raw = {"notes": layered.var[["note"]]}, layered
+    layered.uns["gaps"] = pd.DataFrame({"note": ["one", None]})
+    parcella.io.write_h5ad(layered, path := tmp_path / "a.h5ad")
+    kinds = {}
+    with h5py.File(path) as file:
+        file.visititems(lambda name, item: kinds.update({name: item.attrs.get("encoding-type")}))
+    assert [name for name in kinds if kinds[name] == "nullable-string-array"] == ["uns/gaps/note"]
+    back = anndata.read_h5ad(path)
+    assert back.var.equals(layered.var)
+    assert back.uns["gaps"].equals(layered.uns["gaps"])
+    assert back.uns["nested"]["notes"].equals(layered.var[["note"]])

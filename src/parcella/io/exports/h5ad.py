@@ -1,5 +1,6 @@
 """Write an AnnData whose counts may be larger than memory."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,13 +54,15 @@ def begin_h5ad(adata: AnnData, path: Path) -> list[Waiting]:
     """Write all but the values of the matrices on disk, which are left to `copy_counts`."""
     matrices = {("/layers", name): adata.layers[name] for name in layer_names(adata)}
     matrices["/", "X"] = adata.X
-    parts = {part: dict(getattr(adata, part)) for part in ("varm", "varp", "uns")}
-    AnnData(var=_savable(adata.var), **parts).write_h5ad(path)
+    parts = {part: getattr(adata, part) for part in ("varm", "varp", "uns")}
+    AnnData(**_plain_text(parts | {"var": _savable(adata.var)})).write_h5ad(path)
     waiting = []
     with h5py.File(path, "r+") as file:
         _write_by_spot(adata, file)
         if adata.raw is not None:
-            write_elem(file, "raw", {"var": _savable(adata.raw.var), "varm": dict(adata.raw.varm)})
+            write_elem(
+                file, "raw", _plain_text({"var": _savable(adata.raw.var), "varm": adata.raw.varm})
+            )
             file["raw"].attrs["encoding-type"] = "raw"
             matrices["/raw", "X"] = adata.raw.X
         for (group, name), matrix in matrices.items():
@@ -99,7 +102,7 @@ def _write_table(group: h5py.Group, name: str, table: pd.DataFrame) -> None:
     if ORIGINAL_ID in table and is_string_dtype(given := table[ORIGINAL_ID]) and not given.hasnans:
         ids[ORIGINAL_ID], rest[ORIGINAL_ID] = given.array, False
     AnnData().strings_to_categoricals(rest)
-    write_elem(group, name, rest)
+    write_elem(group, name, _plain_text(rest))
     for column, values in ids.items():
         del group[name][column]
         text = group[name].create_dataset(column, len(table), h5py.string_dtype())
@@ -113,6 +116,18 @@ def _savable(table: pd.DataFrame) -> pd.DataFrame:
     table = indexed(table).copy(deep=False)
     table.index = table.index.rename(None) if table.index.name in table else table.index
     return table
+
+
+def _plain_text(value: Any) -> Any:
+    """pandas' own text would be stored as "nullable", on which colleagues' older readers fail."""
+    if isinstance(value, Mapping):
+        return {key: _plain_text(each) for key, each in value.items()}
+    if not isinstance(value, pd.DataFrame):
+        return value
+    whole = value.select_dtypes(pd.StringDtype).dropna(axis=1)
+    value = value.astype(dict.fromkeys(whole, object))
+    is_text = isinstance(value.index.dtype, pd.StringDtype) and not value.index.hasnans
+    return value.set_axis(value.index.astype(object)) if is_text else value
 
 
 def _make_room(stored: Any, group: h5py.Group, name: str) -> Waiting:
