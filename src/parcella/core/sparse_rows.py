@@ -12,7 +12,10 @@ def row_totals(matrix: Sparse) -> Floats:
 
 
 def with_values(matrix: Sparse, values: Floats) -> Sparse:
-    """A matrix with the same stored positions and other values; the indices are shared."""
+    """A matrix with the same stored positions and other values.
+
+    The indices are shared, so if they are unsorted, sorting one in place spoils the other.
+    """
     return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 

@@ -10,6 +10,7 @@ from parcella.adapters import inputs
 from parcella.adapters.pixels import to_pixels
 from parcella.core.arrays import Floats, Mask
 from parcella.core.errors import InputError
+from parcella.core.ids import among
 from parcella.io.exports.by_section import one_section
 from parcella.io.files import is_table, naming
 from parcella.io.geojson import read_shapes
@@ -83,12 +84,12 @@ def mask_from_file(
         raise InputError(f"{path}: a table names its spots, so give it without a section.")
     table = read_columns(path, lambda keys: "spot" in keys, "a column 'spot'")
     listed = table.text(str(table.name("spot"))).to_pandas().dropna().map(unescaped)
-    if len(unknown := listed[~listed.isin(adata.obs_names)]):
+    if len(unknown := listed[~among(listed, adata.obs_names)]):
         raise InputError(
             f"{path}: {len(unknown):,} of its ids, such as {unknown.iloc[0]!r}, are no spots; the "
             f"spots have ids such as {adata.obs_names[0]!r}."
         )
-    return ~adata.obs_names.isin(listed)
+    return ~among(adata.obs_names, listed)
 
 
 def _regions(path: Path) -> shapely.Geometry:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from parcella.adapters.inputs import original_ids
 from parcella.core.errors import InputError
+from parcella.core.ids import among
 from parcella.io.exports.platform_ids import visium_barcodes, xenium_ids
 from parcella.io.guides.target import Target
 
@@ -16,7 +17,7 @@ def by_id(labels: pd.Series, target: Target) -> pd.Series:
     labels = labels.set_axis(labels.index.astype(str))
     rows, most, known = target.rows, -1, pd.Index([])
     for ids in _kinds_of_id(target):
-        if (found := labels.index.isin(ids).sum()) > most:
+        if (found := among(labels.index, ids).sum()) > most:
             most, known = found, ids
         if most == len(labels):
             break
@@ -25,12 +26,12 @@ def by_id(labels: pd.Series, target: Target) -> pd.Series:
             f"none of the guide's ids, such as {labels.index[0]!r}, is a spot; the spots have ids "
             f"such as {known[0]!r}."
         )
-    if len(missing := labels.index[~labels.index.isin(known)]):
+    if len(missing := labels.index[~among(labels.index, known)]):
         target.warn(
             f"{len(missing):,} of the guide's {len(labels):,} ids, such as {missing[0]!r}, are no "
             "spots of the tissue."
         )
-    listed = known.isin(labels.index)
+    listed = among(known, labels.index)
     if len(repeated := known[listed][known[listed].duplicated()]):
         why = f"several spots have the id {repeated[0]!r}"
         several = target.section is None and len(target.section_names) > 1

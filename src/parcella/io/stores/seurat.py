@@ -9,6 +9,7 @@ from scipy import sparse
 
 from parcella.adapters.schema import READ_INFERRED, SECTION_KEY
 from parcella.core.errors import InputError
+from parcella.core.ids import among
 from parcella.io.stores.r_values import RValue
 
 LAYERS = "counts", "data", "scale.data"
@@ -29,14 +30,14 @@ def read_seurat(seurat: RValue, assay: str | None) -> AnnData:
     if assay is None and len(assays) > 1:
         said.append(f"Of the assays {list(assays)}, {name!r} is read. table_key names another.")
     for key, reduction in seurat["reductions"].named.items():
-        if adata.obs_names.isin((table := reduction["cell.embeddings"].table).index).all():
+        if among(adata.obs_names, (table := reduction["cell.embeddings"].table).index).all():
             key = key if key == "spatial" else f"X_{key}"
             adata.obsm[key] = table.loc[adata.obs_names].to_numpy()
     if places := _places(images, adata.obs_names):
         table = pd.concat(places.values())
         if unplaced := adata.n_obs - len(table):
             said.append(f"{unplaced:,} cells are in none of the object's images and are left out.")
-            adata = adata[adata.obs_names.isin(table.index)].copy()
+            adata = adata[among(adata.obs_names, table.index)].copy()
         rows = table.index.get_indexer(adata.obs_names)
         adata.obsm["spatial"] = table.to_numpy(np.float64)[rows]
         if len(places) > 1:
@@ -85,7 +86,7 @@ def _annotated(counts: Any, cells: Any, genes: Any) -> AnnData:
 def _places(images: dict[str, RValue], cells: pd.Index) -> dict[str, pd.DataFrame]:
     """The x and y of the cells in each image. A crop of a larger image is no section."""
     tables = {name: _positions(image) for name, image in images.items()}
-    tables = {name: table[table.index.isin(cells)] for name, table in tables.items()}
+    tables = {name: table[among(table.index, cells)] for name, table in tables.items()}
     kept, placed = set(), set[str]()
     for name, table in sorted(tables.items(), key=lambda item: -len(item[1])):
         if len(table) and placed.isdisjoint(table.index):
