@@ -1,6 +1,8 @@
 """A large study keeps its ids and its widest results in temporary files, and gives the same."""
 
 import shutil
+import sys
+import tracemalloc
 from types import SimpleNamespace
 
 import anndata
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import parcella
 from parcella.adapters import scratch
@@ -71,6 +74,22 @@ def test_both_sides_of_many(tmp_path, monkeypatch, limit, packed):
         assert pa.array(ids.array).buffers()[-1].is_mutable != packed
     study.write_h5ad(tmp_path / "study.h5ad")
     assert study["cell7_s1"].obs["original_id"].item() == "cell7"
+
+
+def test_the_ids_of_a_study_are_never_all_held_as_python_strings(tmp_path):
+    ids = pd.Index([f"{spot:0100}" for spot in range(5000)])
+    section = anndata.AnnData(
+        obs=pd.DataFrame(index=ids), X=sparse.eye_array(5000, 3, format="csr")
+    )
+    section.obsm["spatial"] = np.random.default_rng(0).random((5000, 2))
+    for path in (paths := [tmp_path / f"s{i}.h5ad" for i in range(30)]):
+        section.write_h5ad(path)
+    parcella.read(paths[:2], stream=True)
+    tracemalloc.start()
+    parcella.read(paths, stream=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < sys.getsizeof(ids[0]) * len(ids) * len(paths)
 
 
 def test_results_in_files_are_ordinary_arrays(tmp_path, monkeypatch):

@@ -134,7 +134,11 @@ def read(
         adata.obs[SECTION_KEY] = _constant(name, adata.n_obs)
     if columns := [column.replace("/", "_") for s in sources for column in s.conditions]:
         adata.uns[SHEET_COLUMNS] = list(dict.fromkeys(columns))
-    # An index that was checked for repeats keeps its hash table, which is as large as the ids.
+    return _lightened(adata)
+
+
+def _lightened(adata: AnnData) -> AnnData:
+    """An index that was checked for repeats keeps a hash table, several times the ids' size."""
     adata.obs.index = pd.Index(adata.obs_names.array, name=adata.obs_names.name, copy=False)
     return adata
 
@@ -154,7 +158,7 @@ def _read_section(
         adata.uns["spatial"] = {name: adata.uns["spatial"]["section"]}
     if source.image is not None:
         attach_image(adata, name, source.image, source.image_scale)
-    return adata
+    return _lightened(adata)
 
 
 def _set_scale(adata: AnnData, microns_per_unit: float | None) -> None:
