@@ -17,7 +17,7 @@ def by_id(labels: pd.Series, target: Target) -> pd.Series:
     labels = labels.set_axis(labels.index.astype(str))
     rows, most, known = target.rows, -1, pd.Index([])
     for ids in _kinds_of_id(target):
-        if (found := among(labels.index, ids).sum()) > most:
+        if (found := int(among(labels.index, ids).sum())) > most:
             most, known = found, ids
         if most == len(labels):
             break
